@@ -1,0 +1,2 @@
+# @package _global_
+# Any ALE game: `env=breakout` means `env=atari env.id=breakout`.

@@ -1,0 +1,2 @@
+# @package _global_
+# The presets are written for Atari, so nothing changes.

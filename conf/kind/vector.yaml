@@ -1,0 +1,28 @@
+# @package _global_
+# Anything that is not an image is flattened into a vector.
+defaults:
+  - override /network: mlp
+
+env:
+  num_envs: 8
+  atari: null
+network:
+  init: uniform
+agent:
+  clip_rewards: false
+optimizer:
+  learning_rate: 1.0e-3
+replay:
+  capacity: ${fit:100_000,1}
+  batch_size: 64
+schedule:
+  total_steps: 100_000
+  warmup_steps: ${fit:1_000,0.1}
+  steps_per_update: 2
+  target_period_steps: 200
+  epsilon:
+    end: 0.05
+    steps: ${fit:20_000,0.2}
+eval:
+  every_steps: ${checkpoint.every_steps}
+  protocol: auto

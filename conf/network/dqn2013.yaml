@@ -1,0 +1,5 @@
+# Source: Mnih et al. 2013.
+convolutions: [[16, 8, 4], [32, 4, 2]] # filters, size, stride
+hidden: [256]
+dueling: false
+init: uniform

@@ -1,0 +1,4 @@
+convolutions: []
+hidden: [256, 256]
+dueling: false
+init: uniform

@@ -1,0 +1,27 @@
+# @package _global_
+# DQN tuned for score per minute on a laptop. docs/performance.md has its results.
+defaults:
+  - override /network: dqn2013
+  - override /optimizer: adam
+
+preset: fast
+env:
+  num_envs: 32
+network:
+  dueling: true
+  init: lecun
+agent:
+  n_step: 5
+optimizer:
+  learning_rate: 3.0e-4
+  final_rate_share: 0.1
+replay:
+  capacity: ${fit:300_000,0.25}
+schedule:
+  total_steps: 2_500_000
+  warmup_steps: ${fit:10_000,0.02}
+  steps_per_update: 8
+  target_period_steps: 1_000
+  epsilon:
+    end: 0.01
+    steps: ${fit:100_000,0.1}

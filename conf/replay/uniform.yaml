@@ -1,0 +1,2 @@
+capacity: ${fit:1_000_000,1} # steps, over all environments
+batch_size: 32

@@ -1,0 +1,1 @@
+"""Learning rules and exploration, as pure functions over explicit state."""

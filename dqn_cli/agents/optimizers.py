@@ -1,0 +1,25 @@
+"""Optimisers whose learning rate follows the run's steps, not their own count of updates."""
+
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from dqn_cli.agents.settings import OptimizerSettings
+
+
+def descent_direction(settings: OptimizerSettings) -> optax.GradientTransformation:
+    """Return the optimiser, short of its multiplication by the learning rate."""
+    decay, eps = settings.square_decay, settings.eps
+    scaling = {
+        "adam": optax.scale_by_adam(b2=decay, eps=eps),
+        "rmsprop": optax.scale_by_rms(decay, eps, eps_in_sqrt=True),
+        "centered_rmsprop": optax.scale_by_stddev(decay, eps, eps_in_sqrt=True),
+    }[settings.name]
+    if settings.max_grad_norm is None:
+        return scaling
+    return optax.chain(optax.clip_by_global_norm(settings.max_grad_norm), scaling)
+
+
+def learning_rate_at(settings: OptimizerSettings, step: Array | int) -> Array:
+    progress = jnp.minimum(step / max(settings.anneal_steps, 1), 1)
+    return settings.learning_rate * (1 - progress * (1 - settings.final_rate_share))

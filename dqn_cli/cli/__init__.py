@@ -1,0 +1,1 @@
+"""A file per command: the only layer that knows argv and the terminal."""

@@ -1,0 +1,84 @@
+"""The help pages."""
+
+from dqn_cli.experiments.catalogue import choices, tuned_envs
+
+MAIN_HELP = """\
+dqn: deep Q-learning experiments
+
+Usage: dqn COMMAND [KEY=VALUE ...]
+
+Commands:
+  train   Train an agent on an Atari game or a Gymnasium environment
+  eval    Score checkpoints, log their returns to TensorBoard, save a GIF
+
+Examples:
+  dqn train env=cartpole
+  dqn train env=breakout out=runs/breakout
+  dqn eval checkpoint=runs/breakout video=breakout.gif
+  tensorboard --logdir runs
+
+dqn COMMAND --help lists a command's keys. dqn --version prints the version."""
+
+
+def train_help() -> str:
+    return f"""\
+Train an agent. A step is one action in one environment, which is 4 frames on Atari.
+
+Usage: dqn train env=NAME [KEY=VALUE ...]
+
+Examples:
+  dqn train env=cartpole
+  dqn train env=breakout schedule.max_minutes=10
+  dqn train env=pong preset=nature seed=1 out=runs/pong-nature
+  dqn train env=gym env.id=my_module:Maze-v0 +env.kwargs.size=9
+
+Choices:
+  env        {", ".join(tuned_envs())};
+             any Atari ROM id (pong, breakout, space_invaders, ...);
+             any Gymnasium id with discrete actions (FrozenLake-v1, ...)
+  preset     {", ".join(choices("preset"))} (default: fast)
+  network    {", ".join(choices("network"))}
+  optimizer  {", ".join(choices("optimizer"))}
+  precision  auto, float32, bfloat16
+
+Common keys:
+  out=FOLDER               Where the run goes (default: a new folder in runs/)
+  seed=0
+  schedule.total_steps     The run's length. Warm-up, exploration and replay shrink to fit
+  schedule.max_minutes     Save and end after this long
+  env.num_envs             Parallel environments
+  env.sticky               Atari's action-repeat probability
+  agent.gamma, agent.n_step, agent.double, network.dueling
+  optimizer.learning_rate, replay.capacity, replay.batch_size
+  checkpoint.every_steps, eval.every_steps
+  format=json              Print the summary as JSON
+  dry_run=true             Show every key with its value, and the memory needed, then stop"""
+
+
+def eval_help() -> str:
+    return """\
+Score checkpoints on whole episodes, and log each return to TensorBoard.
+
+Usage: dqn eval checkpoint=PATH [KEY=VALUE ...]
+
+Examples:
+  dqn eval checkpoint=runs/pong                    the run's newest checkpoint
+  dqn eval checkpoint=runs/pong/best               its best, if it was evaluated in training
+  dqn eval 'checkpoint=runs/pong/checkpoints/*'    a curve over all of them
+  dqn eval checkpoint=runs/pong episodes=30 format=json
+  dqn eval checkpoint=runs/pong video=pong.gif
+
+Keys:
+  episodes    How many to play (default: 10; 30 for noop_5min; 100 for atari100k)
+  protocol    On Atari: dqn2013, noop_5min, noop_30min, sticky_train, atari100k.
+              Elsewhere: greedy (default: the run's own)
+  epsilon     Replace the protocol's chance of a random action
+  max_steps   Replace the protocol's cap on an episode's length
+  seed        For the environments and the random actions (default: 0)
+  video       Save the first episode to this GIF file
+  out         Where the TensorBoard events go (default: RUN/eval)
+  format      text, json
+  trust       true lets someone else's checkpoint import its environment's module"""
+
+
+COMMAND_HELP = {"train": train_help, "eval": eval_help}

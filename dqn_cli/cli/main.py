@@ -1,0 +1,48 @@
+"""The `dqn` command. Each command imports its libraries only once it has work to do."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from dqn_cli.cli.help import COMMAND_HELP, MAIN_HELP
+from dqn_cli.errors import RunError, UsageError, suggest
+
+HELP_FLAGS = {"-h", "--help"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except (UsageError, RunError, OSError) as error:
+        print(f"dqn: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print("dqn: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+
+
+def _dispatch(argv: list[str]) -> int:
+    command, *words = argv or ["--help"]
+    if command in HELP_FLAGS | {"help"}:
+        print(COMMAND_HELP[words[0]]() if words and words[0] in COMMAND_HELP else MAIN_HELP)
+        return 0
+    if command == "--version":
+        from importlib.metadata import version
+
+        print(f"dqn {version('dqn-cli')}")
+        return 0
+    if command not in COMMAND_HELP:
+        hint = suggest(command, COMMAND_HELP, f"The commands are {' and '.join(COMMAND_HELP)}.")
+        raise UsageError(f"Unknown command {command!r}. {hint}")
+    if HELP_FLAGS & set(words):
+        print(COMMAND_HELP[command]())
+        return 0
+    # For `env.id=module:Id`. It goes last, so that a stray file cannot stand in for a library.
+    sys.path.append(os.getcwd())
+    if command == "train":
+        from dqn_cli.cli.train import run
+    else:
+        from dqn_cli.cli.eval import run
+    return run(words)

@@ -1,0 +1,73 @@
+"""What the commands show: a live bar in a terminal, and plain lines in a log file."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Column
+
+LOG_PERIOD_S = 10
+
+
+def table(rows: Mapping[str, str]) -> str:
+    width = max(map(len, rows))
+    return "\n".join(f"{label:<{width}}  {text}" for label, text in rows.items())
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
+
+
+def size(count_bytes: int) -> str:
+    if count_bytes >= 2**30:
+        return f"{count_bytes / 2**30:.1f} GiB"
+    return f"{count_bytes / 2**20:.1f} MiB"
+
+
+@contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Send whatever an environment prints to standard error, since results own standard output."""
+    with redirect_stdout(sys.stderr):
+        yield
+
+
+class StatusLine:
+    """Shows how far some work has come, on standard error."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._bar = Progress(
+            BarColumn(bar_width=12),
+            TaskProgressColumn(),
+            TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True)),
+            console=Console(stderr=True),
+            transient=True,
+            refresh_per_second=4,
+        )
+        self._task = self._bar.add_task("starting", total=1)
+        self._logged = time.perf_counter()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def show(self, share: float, text: str) -> None:
+        if self._live:
+            self._bar.update(self._task, completed=share, description=text)
+        elif time.perf_counter() - self._logged >= LOG_PERIOD_S:
+            print(f"{share:4.0%}  {text}", file=sys.stderr, flush=True)
+            self._logged = time.perf_counter()

@@ -1,0 +1,1 @@
+"""Gymnasium and ALE behind one batched timestep."""

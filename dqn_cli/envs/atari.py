@@ -1,0 +1,107 @@
+"""Atari games, through ALE's C++ vector environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from ale_py import ALEInterface, LoggerMode, roms
+from ale_py.vector_env import AtariVectorEnv
+from gymnasium.spaces import Box
+from gymnasium.vector import AutoresetMode
+
+from dqn_cli.envs.base import Timestep, first_timestep
+from dqn_cli.envs.settings import AtariSettings
+from dqn_cli.envs.spaces import Spaces
+from dqn_cli.errors import UsageError, suggest
+
+FRAME_STACK, SIDE = 4, 84
+UNCROPPED_HEIGHT, CROP = 110, slice(18, 102)  # Drops the score, and 8 rows at the bottom.
+FRAMES_PER_SECOND = 60
+
+
+def games() -> list[str]:
+    return roms.get_all_rom_ids()
+
+
+def check_game(game: str) -> None:
+    if game not in games():
+        raise UsageError(f"There is no Atari game {game!r}. {suggest(game, games())}".strip())
+    ALEInterface.setLoggerMode(LoggerMode.Error)
+    # Loading one of these would end the process from inside C++.
+    if ALEInterface.isSupportedROM(roms.get_rom_path(game)) is None:
+        raise UsageError(f"ALE cannot run {game} for a single player. Choose another game.")
+
+
+class AtariEnvs:
+    """Observations are the last four grey frames, [4, 84, 84] uint8, with zeros before a start."""
+
+    def __init__(
+        self, game: str, atari: AtariSettings, sticky: float, count: int, render: bool
+    ) -> None:
+        check_game(game)
+        rules: dict[str, Any] = {
+            "frameskip": atari.frame_skip,
+            "maxpool": atari.max_pool,
+            "noop_max": atari.noop_max + 1,  # ALE's bound is exclusive.
+            "max_num_frames_per_episode": atari.max_frames,
+            "repeat_action_probability": sticky,
+            "full_action_space": False,
+            "use_fire_reset": False,
+            "reward_clipping": False,
+            "episodic_life": False,  # It would restart the whole game at a lost life.
+            "life_loss_info": False,
+            "autoreset_mode": AutoresetMode.SAME_STEP,
+        }
+        self._ale = AtariVectorEnv(
+            game,
+            count,
+            img_height=UNCROPPED_HEIGHT if atari.crop else SIDE,
+            img_width=SIDE,
+            grayscale=True,
+            stack_num=FRAME_STACK,
+            **rules,
+        )
+        # The vector environment cannot render, so a twin with the same seed plays along in colour.
+        screen: dict[str, Any] = {"img_height": 210, "img_width": 160, "grayscale": False}
+        self._twin = AtariVectorEnv(game, 1, stack_num=1, **screen, **rules) if render else None
+        self._rows = CROP if atari.crop else slice(None)
+        self._life_loss_terminal = atari.life_loss_terminal
+        self.steps_per_second = FRAMES_PER_SECOND / atari.frame_skip
+        stack = Box(0, 255, (FRAME_STACK, SIDE, SIDE), np.uint8)
+        self.spaces = Spaces(stack, self._ale.single_action_space, FRAME_STACK)
+
+    def reset(self, seeds: Sequence[int]) -> Timestep:
+        stacks, info = self._ale.reset(seed=np.array(seeds))
+        self._lives = info["lives"]
+        if self._twin:
+            self._screens = self._twin.reset(seed=np.array(seeds[:1]))[0]
+        return first_timestep(stacks[:, :, self._rows])
+
+    def send(self, actions: np.ndarray) -> None:
+        if actions.min() < 0 or actions.max() >= self.spaces.num_actions:
+            raise ValueError(f"actions {actions} are out of range, which would hang ALE")
+        self._ale.send(actions)
+        if self._twin:
+            self._screens = self._twin.step(actions[:1])[0]
+
+    def recv(self) -> Timestep:
+        stacks, reward, terminated, truncated, info = self._ale.recv()
+        episode_over = terminated | truncated
+        if self._life_loss_terminal:
+            # Where the episode is over, these are already the next game's lives.
+            terminated = terminated | ((info["lives"] < self._lives) & ~episode_over)
+        self._lives = info["lives"]
+        final_stacks = info.get("final_obs", stacks)
+        return Timestep(
+            stacks[:, :, self._rows],
+            reward.astype(np.float32),
+            terminated,
+            episode_over,
+            final_stacks[:, :, self._rows],
+        )
+
+    def render(self) -> np.ndarray:
+        return self._screens[0, 0]
+
+    def close(self) -> None:
+        del self._ale, self._twin  # Only ALE's destructor stops its threads.

@@ -1,0 +1,95 @@
+"""The named sets of rules under which scores are measured."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from dqn_cli.envs.gym import GymEnvs
+from dqn_cli.envs.settings import EnvSettings
+from dqn_cli.errors import UsageError
+
+ProtocolName = Literal[
+    "auto", "greedy", "dqn2013", "noop_5min", "noop_30min", "sticky_train", "atari100k"
+]
+UNLIMITED_ENV_MAX_STEPS = 10_000
+
+
+@dataclass(frozen=True)
+class AtariRules:
+    epsilon: float
+    noop_max: int
+    sticky: float
+    max_frames: int
+    episodes: int
+
+
+ATARI_PROTOCOLS = {
+    "dqn2013": AtariRules(epsilon=0.05, noop_max=0, sticky=0, max_frames=108_000, episodes=10),
+    "noop_5min": AtariRules(epsilon=0.05, noop_max=30, sticky=0, max_frames=18_000, episodes=30),
+    "noop_30min": AtariRules(0.001, noop_max=30, sticky=0, max_frames=108_000, episodes=10),
+    "sticky_train": AtariRules(0.01, noop_max=0, sticky=0.25, max_frames=108_000, episodes=10),
+    "atari100k": AtariRules(0.001, noop_max=30, sticky=0, max_frames=108_000, episodes=100),
+}
+
+
+@dataclass(frozen=True)
+class Protocol:
+    label: str  # The name, followed by every departure from it: `noop_30min+epsilon=0.05`.
+    env: EnvSettings
+    epsilon: float
+    max_steps: int  # An episode that lasts this long is cut short.
+    episodes: int
+
+
+def make_protocol(
+    name: ProtocolName,
+    env: EnvSettings,
+    episodes: int | None = None,
+    epsilon: float | None = None,
+    max_steps: int | None = None,
+) -> Protocol:
+    """Apply a protocol to the environment that was trained on. None keeps the protocol's value."""
+    standard = _atari_protocol(name, env) if env.atari else _gym_protocol(name, env)
+    label = standard.label
+    if epsilon is not None and epsilon != standard.epsilon:
+        label += f"+epsilon={epsilon:g}"
+    if max_steps is not None and max_steps != standard.max_steps:
+        label += f"+max_steps={max_steps}"
+    return Protocol(
+        label,
+        standard.env,
+        standard.epsilon if epsilon is None else epsilon,
+        max_steps or standard.max_steps,
+        episodes or standard.episodes,
+    )
+
+
+def _atari_protocol(name: str, env: EnvSettings) -> Protocol:
+    assert env.atari
+    if name == "greedy":
+        raise UsageError(
+            f"The protocol greedy is not for Atari. Choose from {', '.join(ATARI_PROTOCOLS)}."
+        )
+    if name == "auto":  # Keep to the stickiness that the agent learnt under.
+        name, sticky = "sticky_train" if env.sticky else "noop_30min", env.sticky
+    else:
+        sticky = ATARI_PROTOCOLS[name].sticky
+    rules = ATARI_PROTOCOLS[name]
+    label = name if sticky == rules.sticky else f"{name}+sticky={sticky:g}"
+    # The evaluator applies the cap itself, so that it can count the episodes it cut short.
+    atari = replace(
+        env.atari, noop_max=rules.noop_max, max_frames=2_000_000_000, life_loss_terminal=False
+    )
+    max_steps = -(-rules.max_frames // atari.frame_skip)
+    env = replace(env, atari=atari, sticky=sticky)
+    return Protocol(label, env, rules.epsilon, max_steps, rules.episodes)
+
+
+def _gym_protocol(name: str, env: EnvSettings) -> Protocol:
+    if name not in ("auto", "greedy"):
+        raise UsageError(
+            f"The protocol {name} is for Atari games, and {env.id} is not one. Leave it out."
+        )
+    envs = GymEnvs(env.id, env.kwargs, count=1, render=False)
+    envs.close()
+    max_steps = envs.time_limit_steps or UNLIMITED_ENV_MAX_STEPS
+    return Protocol("greedy", env, epsilon=0.0, max_steps=max_steps, episodes=10)

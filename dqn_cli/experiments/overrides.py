@@ -1,0 +1,54 @@
+"""The user's `key=value` words: checking their keys, and keeping paths out of Hydra's grammar."""
+
+import dataclasses
+import typing
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from dqn_cli.errors import UsageError, suggest
+
+OPEN_KEY = "env.kwargs"  # Any key may follow it.
+NICKNAMES = {"lr": "learning_rate", "steps": "total_steps", "game": "env", "output": "out"}
+
+
+def split_overrides(words: Sequence[str], keys: Collection[str]) -> dict[str, str]:
+    """Return each key with its last value, as text. A leading + is allowed, and changes nothing."""
+    overrides = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        key = key.lstrip("+")
+        if not equals:
+            hint = suggest(key.lstrip("-"), keys, "Add --help to see examples.")
+            raise UsageError(f"Expected key=value, got {word!r}. {hint.replace('?', '=...?')}")
+        if key not in keys and not (OPEN_KEY in keys and key.startswith(f"{OPEN_KEY}.")):
+            raise UsageError(f"Unknown key {key!r}. {_nearest_key(key, keys)}")
+        if not value:
+            raise UsageError(f"{key}= has no value. Write it as {key}=VALUE, with no spaces.")
+        overrides[key] = value
+    return overrides
+
+
+def _nearest_key(key: str, keys: Collection[str]) -> str:
+    """Prefer a key with the same last part, since people leave out or misplace the section."""
+    name = key.lstrip("-").replace("-", "_").rpartition(".")[2]
+    for candidate in keys:
+        if candidate.rpartition(".")[2] == NICKNAMES.get(name, name):
+            return f"Did you mean {candidate}?"
+    return suggest(key, keys, "Add --help to see the keys.")
+
+
+def unquote(text: str) -> str:
+    """Take text as typed, less the inner quotes that Hydra's users put around paths."""
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1] if quoted else text
+
+
+def leaf_keys(settings: Any, prefix: str = "") -> Iterator[str]:
+    """List the dotted keys of a settings class."""
+    for field in dataclasses.fields(settings):
+        types = [t for t in (field.type, *typing.get_args(field.type)) if isinstance(t, type)]
+        section = next(filter(dataclasses.is_dataclass, types), None)
+        if section:
+            yield from leaf_keys(section, f"{prefix}{field.name}.")
+        else:
+            yield f"{prefix}{field.name}"

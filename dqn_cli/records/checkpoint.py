@@ -1,0 +1,131 @@
+"""The checkpoint format: one safetensors file of float32 weights, with a JSON description."""
+
+import glob
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from dqn_cli.errors import UsageError, suggest
+from dqn_cli.records.atomic import write_atomically
+from dqn_cli.records.run_folder import CHECKPOINTS, SUMMARY, read_summary
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    steps: int
+    config: dict[str, Any]  # As in the run's config.yaml.
+    spaces: dict[str, Any]
+    weights: dict[str, np.ndarray]  # By path, such as "dense_0/kernel".
+
+
+def checkpoint_path(run: Path, steps: int) -> Path:
+    return run / CHECKPOINTS / f"step_{steps:010d}.safetensors"
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    weights = {name: np.ascontiguousarray(array) for name, array in checkpoint.weights.items()}
+    description = json.dumps(
+        {"steps": checkpoint.steps, "config": checkpoint.config, "spaces": checkpoint.spaces}
+    )
+    metadata = {
+        "dqn_format_version": str(FORMAT_VERSION),
+        "description": description,
+        "sha256": _digest(description, weights),
+    }
+    write_atomically(path, safetensors.numpy.save(weights, metadata))
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            _check_version(path, metadata.get("dqn_format_version"))
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise UsageError(
+            f"{path} is damaged or is not a checkpoint ({error}). Choose another."
+        ) from error
+    description = metadata.get("description", "")
+    if metadata.get("sha256") != _digest(description, weights):
+        raise UsageError(f"{path} is damaged: its checksum does not match. Choose another.")
+    return Checkpoint(**json.loads(description), weights=weights)
+
+
+def _check_version(path: Path, version: str | None) -> None:
+    if version is None:
+        raise UsageError(f"{path} is not a dqn checkpoint. Pass a folder that dqn train wrote.")
+    if version != str(FORMAT_VERSION):
+        raise UsageError(
+            f"{path} has format version {version}, and this dqn reads version {FORMAT_VERSION}. "
+            "Upgrade dqn."
+        )
+
+
+def _digest(description: str, weights: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(weights[name].tobytes())
+    return digest.hexdigest()
+
+
+def find_checkpoints(pattern: str) -> list[Path]:
+    """Expand what `checkpoint=` takes: anything that `find_checkpoint` does, or a glob of them."""
+    pattern = os.path.expanduser(pattern)
+    path = Path(pattern)
+    folder, name = (path.parent, "best") if path.name == "best" else (path, "")
+    # A path that exists is never a pattern, whatever characters it holds.
+    if folder.exists() or not glob.has_magic(pattern):
+        return [find_checkpoint(path)]
+    if folder.parent.exists():
+        folder = Path(glob.escape(str(folder.parent))) / folder.name
+    matches = sorted(glob.glob(str(folder), recursive=True))
+    if not matches:
+        raise UsageError(f"No checkpoint matches {pattern}. Try RUN/{CHECKPOINTS}/*.")
+    return list(dict.fromkeys(find_checkpoint(Path(match, name)) for match in matches))
+
+
+def find_checkpoint(location: str | os.PathLike[str]) -> Path:
+    """Return the file meant by a checkpoint, `RUN/best`, or a run's folder (its newest)."""
+    path = Path(location).expanduser()
+    if path.is_file():
+        return path
+    if path.is_dir():
+        run = path.parent if path.name == CHECKPOINTS else path
+        saved = sorted((run / CHECKPOINTS).glob("step_*.safetensors"))
+        if not saved:
+            inner = sorted(summary.parent for summary in path.glob(f"*/{SUMMARY}"))
+            hint = f"Did you mean {inner[-1]}?" if inner else "Pass a folder that dqn train wrote."
+            raise UsageError(f"{path} holds no checkpoint. {hint}")
+        return saved[-1]
+    if path.name == "best" and (path.parent / SUMMARY).is_file():
+        best = read_summary(path.parent)["best"]
+        if best is None:
+            raise UsageError(
+                f"{path.parent} was not evaluated while it trained (see eval.every_steps), so it "
+                f"has no best checkpoint. Pass {path.parent} for its newest."
+            )
+        return find_checkpoint(checkpoint_path(path.parent, best["steps"]))
+    raise UsageError(f"{path} does not exist. {_nearest_path(path)}".strip())
+
+
+def _nearest_path(path: Path) -> str:
+    while not path.parent.exists():
+        path = path.parent
+    siblings = {sibling.name: sibling for sibling in path.parent.glob("*")}
+    return suggest(path.name, siblings).replace("mean ", f"mean {path.parent}{os.sep}", 1)
+
+
+def run_of(checkpoint: Path) -> Path:
+    """Return the folder of the run that a checkpoint belongs to, or the one a lone file is in."""
+    folder = checkpoint.parent
+    return folder.parent if folder.name == CHECKPOINTS else folder

@@ -1,0 +1,1 @@
+"""The replay memory: storage, and sampling from it."""

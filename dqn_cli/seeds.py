@@ -1,0 +1,24 @@
+"""Independent streams of randomness, all derived from the run's seed."""
+
+from enum import IntEnum, unique
+
+import numpy as np
+
+
+@unique
+class Stream(IntEnum):
+    WEIGHTS = 0
+    ACTING = 1
+    LEARNING = 2
+    TRAIN_ENVS = 3
+    EVAL_ENVS = 4
+    EVAL_ACTING = 5
+
+
+def derive_seeds(seed: int, stream: Stream, count: int = 1) -> list[int]:
+    """Return `count` seeds that neighbouring runs do not share, as `seed + i` would be.
+
+    They have 31 bits, because ALE takes a negative int32 to mean "unseeded".
+    """
+    words = np.random.SeedSequence([seed, int(stream)]).generate_state(count)
+    return [int(word) >> 1 for word in words]

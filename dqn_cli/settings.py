@@ -1,0 +1,31 @@
+"""What every part's settings share. Default values live in conf/, not in these classes."""
+
+from typing import Annotated, Any, TypeVar, dataclass_transform
+
+from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+T = TypeVar("T")
+
+MAX_STEPS = 2_000_000_000  # Compiled code counts steps in int32.
+
+
+def _refuse_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+_NUMBER = BeforeValidator(_refuse_bool)
+Count = Annotated[int, Field(ge=0, le=MAX_STEPS), _NUMBER]
+PositiveCount = Annotated[int, Field(ge=1, le=MAX_STEPS), _NUMBER]
+Positive = Annotated[float, Field(gt=0), _NUMBER]
+Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+Seed = Annotated[int, Field(ge=0, lt=2**32), _NUMBER]
+
+
+@dataclass_transform(frozen_default=True)
+def settings(cls: type[T]) -> type[T]:
+    """Make a frozen dataclass that checks its values and refuses unknown keys."""
+    config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    return dataclass(cls, frozen=True, config=config)

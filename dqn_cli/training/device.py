@@ -1,0 +1,53 @@
+"""The hardware: what it is, what it is fast at, and how much memory it has."""
+
+import os
+import platform
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jax
+import psutil
+
+from dqn_cli.networks.settings import NetworkSettings
+
+
+def describe_device() -> str:
+    device = jax.devices()[0]
+    if device.platform != "cpu":
+        return str(device.device_kind)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return f"CPU ({platform.machine()}, {cores} {'core' if cores == 1 else 'cores'})"
+
+
+def best_precision(network: NetworkSettings) -> str:
+    """Choose bfloat16 for convolutions on hardware that multiplies it natively."""
+    return "bfloat16" if network.convolutions and _has_bfloat16() else "float32"
+
+
+def _has_bfloat16() -> bool:
+    device = jax.devices()[0]
+    if device.platform != "cpu":
+        major = str(getattr(device, "compute_capability", "")).partition(".")[0]
+        return device.platform == "tpu" or (major.isdigit() and int(major) >= 8)
+    cpuinfo = Path("/proc/cpuinfo")
+    return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
+
+
+def memory_limit_bytes() -> int:
+    """Return the memory of the device that will hold the replay, or a container's share of it."""
+    stats = jax.devices()[0].memory_stats()
+    if stats and "bytes_limit" in stats:
+        return int(stats["bytes_limit"])
+    limit: int = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # There is no container, or its limit is "max".
+        limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return limit
+
+
+def compiler_options() -> dict[str, Any]:
+    """Return the XLA options for anything that runs a network."""
+    if jax.default_backend() == "cpu" and jax.__version_info__ < (0, 11):
+        # This pass removes the barriers of networks/products.py before they have done their job.
+        return {"xla_disable_hlo_passes": "cse_barrier_expander"}
+    return {}

@@ -1,0 +1,117 @@
+"""Play whole episodes in parallel.
+
+Exactly the requested number of episodes start, and each one is played to its end. Counting the
+first to finish out of more would favour short episodes.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, stdev
+
+import numpy as np
+
+from dqn_cli.envs.base import Envs
+from dqn_cli.envs.make import make_envs
+from dqn_cli.envs.protocols import Protocol
+from dqn_cli.errors import UsageError
+from dqn_cli.records.video import Gif
+from dqn_cli.seeds import Stream, derive_seeds
+from dqn_cli.training.policy import Policy
+
+MAX_LANES = 16
+
+
+@dataclass(frozen=True)
+class Scores:
+    returns: list[float]
+    lengths: list[int]
+    capped: int  # Episodes that the protocol's cap cut short.
+
+    @property
+    def mean_return(self) -> float:
+        return fmean(self.returns)
+
+    @property
+    def std_return(self) -> float:
+        return stdev(self.returns) if len(self.returns) > 1 else 0.0
+
+
+@dataclass
+class _Lane:
+    """One environment on its own, so that it costs nothing once its last episode is over."""
+
+    envs: Envs
+    observation: np.ndarray
+    episode: int
+
+
+def evaluate(
+    policy: Policy,
+    protocol: Protocol,
+    seed: int,
+    video: Path | None = None,
+    on_step: Callable[[int, int], None] = lambda over, episodes: None,
+) -> Scores:
+    """Score a policy, and save its first episode as a GIF if `video` is given."""
+    episodes, width = protocol.episodes, min(protocol.episodes, MAX_LANES)
+    seeds = derive_seeds(seed, Stream.EVAL_ENVS, episodes)
+    random = np.random.default_rng(derive_seeds(seed, Stream.EVAL_ACTING))
+    returns, lengths, capped, gif = [0.0] * episodes, [0] * episodes, 0, Gif()
+    with ExitStack() as stack:
+        lanes = []
+        for episode in range(width):
+            envs = make_envs(protocol.env, 1, render=video is not None and episode == 0)
+            stack.enter_context(closing(envs))
+            _check_spaces(envs, policy, protocol)
+            lanes.append(_Lane(envs, envs.reset([seeds[episode]]).observation, episode))
+        filmed, started = lanes[0], width
+        while lanes:
+            if video and filmed.episode == 0 and lanes[0] is filmed and not gif.full:
+                gif.add(filmed.envs.render())
+            actions = _act(policy, lanes, protocol.epsilon, random)
+            for lane, action in zip(lanes, actions[:, None], strict=True):
+                lane.envs.send(action)
+            playing = []
+            for lane in lanes:
+                timestep = lane.envs.recv()
+                lane.observation = timestep.observation
+                returns[lane.episode] += float(timestep.reward[0])
+                lengths[lane.episode] += 1
+                over = timestep.episode_over[0]
+                cut = not over and lengths[lane.episode] >= protocol.max_steps
+                capped += cut
+                if over or cut:
+                    if started == episodes:
+                        continue
+                    lane.episode, started = started, started + 1
+                    if cut:
+                        lane.observation = lane.envs.reset([seeds[lane.episode]]).observation
+                playing.append(lane)
+            lanes = playing
+            on_step(started - len(lanes), episodes)
+        if video:
+            gif.save(video, filmed.envs.steps_per_second)
+    return Scores(returns, lengths, capped)
+
+
+def _act(
+    policy: Policy, lanes: list[_Lane], epsilon: float, random: np.random.Generator
+) -> np.ndarray:
+    count = len(lanes)
+    # Padding to a power of two leaves only a few batch sizes to compile.
+    padding = [lanes[0]] * ((1 << (count - 1).bit_length()) - count)
+    q = policy.batch_q_values(np.concatenate([lane.observation for lane in lanes + padding]))
+    explore = random.random(count) < epsilon
+    return np.where(explore, random.integers(q.shape[1], size=count), q[:count].argmax(axis=1))
+
+
+def _check_spaces(envs: Envs, policy: Policy, protocol: Protocol) -> None:
+    now, then = envs.spaces, policy.spaces
+    if (now.shape, now.dtype, now.num_actions) != (then.shape, then.dtype, then.num_actions):
+        raise UsageError(
+            f"{protocol.env.id} has changed since this checkpoint was trained: its spaces were "
+            f"{then.observation} and {then.action}, and are now {now.observation} and "
+            f"{now.action}. Go back to the version of the environment that it was trained on."
+        )

@@ -1,0 +1,59 @@
+"""From a checked config to a run that is ready to start, without allocating or writing anything."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+
+from dqn_cli.agents.base import Agent
+from dqn_cli.agents.q_learner import QLearner
+from dqn_cli.envs.spaces import Spaces
+from dqn_cli.errors import UsageError
+from dqn_cli.networks.q_network import QNetwork
+from dqn_cli.training.device import best_precision, describe_device, memory_limit_bytes
+from dqn_cli.training.settings import TrainConfig
+
+GIB = 2**30
+OVERHEAD_BYTES = GIB  # The libraries, compiled code and an update's scratch space.
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: TrainConfig  # With `precision=auto` resolved.
+    spaces: Spaces
+    agent: Agent
+    device: str
+    replay_bytes: int
+    total_bytes: int
+
+    def check_memory(self) -> None:
+        limit, capacity = memory_limit_bytes(), self.config.replay.capacity
+        if self.total_bytes > limit:
+            room = limit - (self.total_bytes - self.replay_bytes)
+            fits = int(0.9 * capacity * room / self.replay_bytes)
+            fix = f"Pass replay.capacity={fits} or less." if fits > 0 else "Use a smaller network."
+            raise UsageError(
+                f"With replay.capacity={capacity} this run needs {self.total_bytes / GIB:.1f} GiB, "
+                f"and {self.device} has {limit / GIB:.1f} GiB. {fix}"
+            )
+
+
+def make_plan(config: TrainConfig, spaces: Spaces) -> Plan:
+    if config.precision == "auto":
+        config = replace(config, precision=best_precision(config.network))
+    agent = QLearner(
+        config.agent,
+        config.optimizer,
+        config.schedule,
+        config.replay,
+        QNetwork(config.network, spaces.num_actions, config.precision),
+        spaces,
+        config.env.num_envs,
+    )
+    state = jax.eval_shape(lambda: agent.init(jax.random.key(0)))
+    total_bytes = _size(state) + OVERHEAD_BYTES
+    return Plan(config, spaces, agent, describe_device(), _size(state.memory), total_bytes)
+
+
+def _size(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))

@@ -1,0 +1,110 @@
+"""Evaluate saved checkpoints, and log their returns to TensorBoard."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dqn_cli.envs.human_scores import human_normalised
+from dqn_cli.envs.protocols import Protocol, make_protocol
+from dqn_cli.errors import UsageError
+from dqn_cli.records.checkpoint import run_of
+from dqn_cli.records.events import EventLog
+from dqn_cli.records.run_folder import new_folder
+from dqn_cli.records.trust import check_trusted
+from dqn_cli.training.evaluation import evaluate
+from dqn_cli.training.policy import open_checkpoint
+from dqn_cli.training.settings import EvalConfig
+
+
+class _Point(NamedTuple):
+    path: Path
+    steps: int
+    protocol: Protocol
+
+
+def score_checkpoints(
+    paths: Sequence[Path],
+    config: EvalConfig,
+    out: Path | None,
+    video: Path | None,
+    show: Callable[[float, str], None],
+) -> list[dict[str, Any]]:
+    """Return a result for each checkpoint, in the order of their runs and steps."""
+    curves = _check_and_group(paths, config)
+    logdirs = _make_folders(curves, out, video)
+    results: list[dict[str, Any]] = []
+
+    def on_step(over: int, episodes: int) -> None:
+        which = f"checkpoint {len(results) + 1} of {len(paths)}, " if len(paths) > 1 else ""
+        share = (len(results) + over / episodes) / len(paths)
+        show(share, f"{which}{over} of {episodes} episodes over")
+
+    for curve, logdir in zip(curves, logdirs, strict=True):
+        with closing(EventLog(logdir)) as events:
+            for point in curve:
+                result = _score(point, config.seed, video, on_step)
+                _log(events, result)
+                results.append(result | {"logdir": str(logdir)})
+    return results
+
+
+def _check_and_group(paths: Sequence[Path], config: EvalConfig) -> list[list[_Point]]:
+    """Open every checkpoint before playing any, and make a curve of each run's."""
+    curves: dict[tuple[Path, str], list[_Point]] = {}
+    for path in paths:
+        trained = open_checkpoint(path)
+        if not config.trust:
+            check_trusted(trained.config.env, path)
+        name = config.protocol or trained.config.eval.protocol
+        protocol = make_protocol(
+            name, trained.config.env, config.episodes, config.epsilon, config.max_steps
+        )
+        run = run_of(path), repr(trained.config)
+        curves.setdefault(run, []).append(_Point(path, trained.steps, protocol))
+    return [sorted(curve, key=lambda point: point.steps) for curve in curves.values()]
+
+
+def _make_folders(curves: list[list[_Point]], out: Path | None, video: Path | None) -> list[Path]:
+    """Each evaluation logs to a new folder, so that no curve doubles back over an earlier one."""
+    try:
+        if video:
+            video.parent.mkdir(parents=True, exist_ok=True)
+        return [
+            new_folder(out or run_of(first.path) / "eval", first.protocol.label)
+            for first, *_ in curves
+        ]
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write to {error.filename}: {error.strerror}. Choose another place with "
+            "out= or video=."
+        ) from error
+
+
+def _score(
+    point: _Point, seed: int, video: Path | None, on_step: Callable[[int, int], None]
+) -> dict[str, Any]:
+    protocol, env = point.protocol, point.protocol.env
+    scores = evaluate(open_checkpoint(point.path).policy, protocol, seed, video, on_step)
+    return {
+        "checkpoint": str(point.path),
+        "steps": point.steps,
+        "env": env.id,
+        "protocol": protocol.label,
+        "epsilon": protocol.epsilon,
+        "max_steps": protocol.max_steps,
+        "seed": seed,
+        "mean_return": scores.mean_return,
+        "std_return": scores.std_return,
+        "human_normalised": human_normalised(env.id, scores.mean_return) if env.atari else None,
+    } | asdict(scores)
+
+
+def _log(events: EventLog, result: dict[str, Any]) -> None:
+    steps, prefix = result["steps"], f"eval/{result['protocol']}"
+    for score, length in zip(result["returns"], result["lengths"], strict=True):
+        events.scalars(steps, {f"{prefix}/return": score, f"{prefix}/length": length})
+    names = ("mean_return", "std_return", "human_normalised")
+    events.scalars(steps, {f"{prefix}/{n}": result[n] for n in names if result[n] is not None})
+    events.flush()

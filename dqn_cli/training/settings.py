@@ -1,0 +1,62 @@
+"""A whole run's config, and an evaluation's."""
+
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from dqn_cli.agents.schedule import Schedule
+from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
+from dqn_cli.envs.protocols import ProtocolName
+from dqn_cli.envs.settings import EnvSettings
+from dqn_cli.networks.settings import NetworkSettings
+from dqn_cli.replay.settings import ReplaySettings
+from dqn_cli.settings import Count, PositiveCount, Seed, Share, settings
+
+
+@settings
+class CheckpointSettings:
+    every_steps: Count  # 0 leaves only the last.
+
+
+@settings
+class PeriodicEvalSettings:
+    every_steps: Count  # 0 means never.
+    episodes: PositiveCount
+    protocol: ProtocolName  # Also the default of `dqn eval` for this run.
+
+
+@settings
+class LogSettings:
+    every_steps: PositiveCount
+
+
+@settings
+class TrainConfig:
+    preset: str
+    seed: Seed
+    precision: Literal["auto", "float32", "bfloat16"]
+    env: EnvSettings
+    network: NetworkSettings
+    agent: AgentSettings
+    optimizer: OptimizerSettings
+    replay: ReplaySettings
+    schedule: Schedule
+    checkpoint: CheckpointSettings
+    eval: PeriodicEvalSettings
+    log: LogSettings
+
+    def to_json(self) -> dict[str, Any]:
+        data: dict[str, Any] = TypeAdapter(TrainConfig).dump_python(self, mode="json")
+        return data
+
+
+@settings
+class EvalConfig:
+    """None leaves a value to the protocol, and the protocol to the run."""
+
+    episodes: PositiveCount | None
+    seed: Seed
+    protocol: ProtocolName | None
+    epsilon: Share | None
+    max_steps: PositiveCount | None
+    trust: bool
