@@ -5,6 +5,7 @@ inside a compiled loop than outside one. Its matrix product has neither fault.
 """
 
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,8 @@ import numpy as np
 from jax import Array, lax
 
 from dqn_cli.networks.products import product
+
+FEW_CHANNELS = 16
 
 
 def stock_convolution(x: Array, kernel: Array, stride: int) -> Array:
@@ -24,29 +27,31 @@ def stock_convolution(x: Array, kernel: Array, stride: int) -> Array:
 
 
 def patch_convolution(x: Array, kernel: Array, stride: int) -> Array:
-    """Compute `stock_convolution` by patches. The stride must divide the kernel's size.
-
-    Folding each stride x stride block of pixels into the channels leaves a convolution of
-    stride 1, whose patches are a few long runs of memory.
-    """
-    return _convolve(_fold_blocks(x, stride), _fold_blocks(kernel[None], stride)[0])
+    """Compute `stock_convolution` by patches. The stride must divide the kernel's size."""
+    height, width = (side - side % stride for side in x.shape[1:3])
+    x = x[:, :height, :width]  # No patch reaches the rest.
+    if x.shape[3] < FEW_CHANNELS:
+        # A patch would be many short runs of memory. After folding, it is a few long ones.
+        return _convolve(_fold_blocks(x, stride), _fold_blocks(kernel[None], stride)[0], 1)
+    return _convolve(x, kernel, stride)
 
 
 def _fold_blocks(x: Array, side: int) -> Array:
-    """[n, height, width, channels, ...] -> [n, height / side, width / side, more channels, ...]."""
+    """Move each side x side block of [n, height, width, channels, ...] into the channels."""
     n, rows, columns = len(x), x.shape[1] // side, x.shape[2] // side
-    blocks = x[:, : rows * side, : columns * side].reshape(n, rows, side, columns, side, -1)
-    return blocks.swapaxes(2, 3).reshape(n, rows, columns, -1, *x.shape[4:])
+    blocks = x.reshape(n, rows, side, columns, side, x.shape[3], -1)
+    # Pixels go last, as they are in a frame, so that neighbours move together.
+    return blocks.transpose(0, 1, 3, 5, 2, 4, 6).reshape(n, rows, columns, -1, *x.shape[4:])
 
 
-def _patches(x: Array, size: int) -> Array:
+def _patches(x: Array, size: int, stride: int) -> Array:
     """[batch, height, width, channels] -> a row of size * size * channels for every position."""
     batch, height, width, channels = x.shape
-    corners = np.indices((batch, height - size + 1, width - size + 1), np.int32).reshape(3, -1)
-    corners[2] *= channels
+    positions = (batch, (height - size) // stride + 1, (width - size) // stride + 1)
+    corners = np.indices(positions).reshape(3, -1).T * (1, stride, stride * channels)
     patches = lax.gather(
         lax.optimization_barrier(x.reshape(batch, height, width * channels)),
-        corners.T,
+        corners.astype(np.int32),
         lax.GatherDimensionNumbers(
             offset_dims=(1, 2), collapsed_slice_dims=(0,), start_index_map=(0, 1, 2)
         ),
@@ -57,32 +62,42 @@ def _patches(x: Array, size: int) -> Array:
     return lax.optimization_barrier(patches).reshape(len(patches), -1)
 
 
-@jax.custom_vjp
-def _convolve(x: Array, kernel: Array) -> Array:
-    return _forward(x, kernel)[0]
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _convolve(x: Array, kernel: Array, stride: int) -> Array:
+    return _forward(x, kernel, stride)[0]
 
 
-def _forward(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
+def _forward(x: Array, kernel: Array, stride: int) -> tuple[Array, tuple[Array, Array]]:
     size, filters = kernel.shape[0], kernel.shape[3]
-    patches, rounded = _patches(x, size), kernel.astype(x.dtype)
-    y = product(patches, rounded.reshape(-1, filters))
-    return y.reshape(len(x), x.shape[1] - size + 1, -1, filters), (patches, rounded)
+    patches, rounded = _patches(x, size, stride), kernel.astype(x.dtype)
+    y = product("nk,kf->nf", patches, rounded.reshape(-1, filters))
+    return y.reshape(len(x), (x.shape[1] - size) // stride + 1, -1, filters), (patches, rounded)
 
 
-def _backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
+def _backward(stride: int, saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
     patches, kernel = saved
-    size, filters = kernel.shape[0], kernel.shape[3]
     dy = dy.astype(kernel.dtype)
-    # The sum over all positions is one long, thin product. In parts, threads can share it.
-    parts = math.gcd(len(dy), 8)
-    shares = product(
-        dy.reshape(parts, -1, filters).mT, patches.reshape(parts, -1, patches.shape[1])
-    )
-    dkernel = shares.sum(0).T.reshape(kernel.shape)
-    margin = (size - 1, size - 1)
-    padded = jnp.pad(dy, [(0, 0), margin, margin, (0, 0)])
-    dx, _ = _forward(padded, kernel[::-1, ::-1].swapaxes(2, 3))
-    return dx.astype(kernel.dtype), dkernel
+    return _input_gradient(dy, kernel, stride), _kernel_gradient(dy, patches).reshape(kernel.shape)
+
+
+def _kernel_gradient(dy: Array, patches: Array) -> Array:
+    """The sum over all positions is one long, thin product. In parts, threads can share it."""
+    parts = math.gcd(len(patches), 8)
+    dy, patches = (x.reshape(parts, -1, x.shape[-1]) for x in (dy, patches))
+    return product("pfn,pnk->pfk", dy.mT, patches).sum(0).T
+
+
+def _input_gradient(dy: Array, kernel: Array, stride: int) -> Array:
+    """Each stride x stride block of the input is a stride-1 convolution of the padded `dy`."""
+    size, _, channels, filters = kernel.shape
+    taps = size // stride
+    by_tap = kernel.reshape(taps, stride, taps, stride, channels, filters)
+    flipped = jnp.flip(by_tap, (0, 2)).transpose(0, 2, 5, 1, 3, 4).reshape(taps, taps, filters, -1)
+    margin = (taps - 1, taps - 1)
+    blocks, _ = _forward(jnp.pad(dy, [(0, 0), margin, margin, (0, 0)]), flipped, 1)
+    batch, rows, columns, _ = blocks.shape
+    dx = blocks.reshape(batch, rows, columns, stride, -1).swapaxes(2, 3)
+    return dx.reshape(batch, rows * stride, columns * stride, channels).astype(dy.dtype)
 
 
 _convolve.defvjp(_forward, _backward)

@@ -47,7 +47,10 @@ def memory_limit_bytes() -> int:
 
 def compiler_options() -> dict[str, Any]:
     """Return the XLA options for anything that runs a network."""
-    if jax.default_backend() == "cpu" and jax.__version_info__ < (0, 11):
+    if jax.default_backend() != "cpu":
+        return {}
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has AVX-512.
+    if jax.__version_info__ < (0, 11):
         # This pass removes the barriers of networks/products.py before they have done their job.
-        return {"xla_disable_hlo_passes": "cse_barrier_expander"}
-    return {}
+        options["xla_disable_hlo_passes"] = "cse_barrier_expander"
+    return options
