@@ -1,6 +1,6 @@
 """What every part's settings share. Default values live in conf/, not in these classes."""
 
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
 from pydantic import BeforeValidator, ConfigDict, Field
 from pydantic.dataclasses import dataclass
@@ -28,4 +28,4 @@ Seed = Annotated[int, Field(ge=0, lt=2**32), _NUMBER]
 def settings(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that checks its values and refuses unknown keys."""
     config = ConfigDict(extra="forbid", allow_inf_nan=False)
-    return dataclass(cls, frozen=True, config=config)
+    return cast(type[T], dataclass(cls, frozen=True, config=config))

@@ -7,11 +7,13 @@ env:
   num_envs: 8
   atari: null
 network:
+  contrast_gain: null
   init: uniform
 agent:
   clip_rewards: false
 optimizer:
   learning_rate: 1.0e-3
+  eps: 1.0e-8
 replay:
   capacity: ${fit:100_000,1}
   batch_size: 64

@@ -2,4 +2,5 @@
 convolutions: [[16, 8, 4], [32, 4, 2]] # filters, size, stride
 hidden: [256]
 dueling: false
+contrast_gain: null
 init: uniform

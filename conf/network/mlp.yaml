@@ -1,4 +1,5 @@
 convolutions: []
 hidden: [256, 256]
 dueling: false
+contrast_gain: null
 init: uniform

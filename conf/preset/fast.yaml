@@ -9,11 +9,13 @@ env:
   num_envs: 32
 network:
   dueling: true
+  contrast_gain: 4.0
   init: lecun
 agent:
   n_step: 5
 optimizer:
-  learning_rate: 3.0e-4
+  learning_rate: 5.0e-4
+  eps: 1.5e-4
   final_rate_share: 0.1
 replay:
   capacity: ${fit:300_000,0.25}

@@ -24,11 +24,12 @@ def games() -> list[str]:
 
 
 def check_game(game: str) -> None:
-    if game not in games():
+    rom = roms.get_rom_path(game) if game in games() else None
+    if rom is None:
         raise UsageError(f"There is no Atari game {game!r}. {suggest(game, games())}".strip())
     ALEInterface.setLoggerMode(LoggerMode.Error)
     # Loading one of these would end the process from inside C++.
-    if ALEInterface.isSupportedROM(roms.get_rom_path(game)) is None:
+    if ALEInterface.isSupportedROM(rom) is None:
         raise UsageError(f"ALE cannot run {game} for a single player. Choose another game.")
 
 

@@ -45,6 +45,7 @@ class Convolution(nn.Module):
     size: int
     stride: int
     scheme: str
+    centered: bool = False  # Each filter sums to zero, so a flat background gives it no input.
 
     @nn.compact
     def __call__(self, x: Array, input_scale: float) -> Array:
@@ -53,5 +54,7 @@ class Convolution(nn.Module):
         init_kernel, init_bias = _initializers(self.scheme, fan_in=math.prod(shape[:3]))
         kernel = self.param("kernel", init_kernel, shape)
         bias = self.param("bias", init_bias, (self.filters,))
+        if self.centered:
+            kernel = kernel - kernel.mean(axis=(0, 1, 2), keepdims=True)
         convolve = patch_convolution if jax.default_backend() == "cpu" else stock_convolution
         return convolve(x, kernel, self.stride) * input_scale + jnp.expand_dims(bias, (0, 1, 2))

@@ -11,7 +11,6 @@ from dqn_cli.networks.layers import Convolution, Dense
 from dqn_cli.networks.settings import NetworkSettings
 
 Params = dict[str, Any]  # {layer: {"kernel": array, "bias": array}}, all float32.
-HEADS = ("q", "value")
 
 
 class QNetwork(nn.Module):
@@ -24,10 +23,12 @@ class QNetwork(nn.Module):
         """[batch, channels, height, width] or [batch, features] -> [batch, actions] float32."""
         x, scheme = observations, self.settings.init
         scale = 1 / 255 if x.dtype == jnp.uint8 else 1.0
+        gain = self.settings.contrast_gain
         if self.settings.convolutions:
-            x = jnp.moveaxis(x, 1, -1)
+            x, scale = jnp.moveaxis(x, 1, -1), scale * (gain or 1)
         for i, (filters, size, stride) in enumerate(self.settings.convolutions):
-            layer = Convolution(filters, size, stride, scheme, name=f"convolution_{i}")
+            centered = i == 0 and gain is not None
+            layer = Convolution(filters, size, stride, scheme, centered, name=f"convolution_{i}")
             x, scale = nn.relu(layer(x.astype(self.precision), scale)), 1.0
         x = x.reshape(len(x), -1) * scale
         for i, features in enumerate(self.settings.hidden):
@@ -49,10 +50,10 @@ class QNetwork(nn.Module):
 
     @nn.nowrap
     def rounded(self, params: Params) -> Params:
-        """Round the kernels ahead of time, for weights that are used often and seldom change."""
+        """Round the large kernels ahead of time, for weights that seldom change."""
         return {
-            name: layer
-            if name in HEADS
-            else layer | {"kernel": layer["kernel"].astype(self.precision)}
+            name: layer | {"kernel": layer["kernel"].astype(self.precision)}
+            if name.startswith("dense_")
+            else layer
             for name, layer in params.items()
         }

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from dqn_cli.errors import UsageError
-from dqn_cli.settings import PositiveCount, settings
+from dqn_cli.settings import Positive, PositiveCount, settings
 
 
 @settings
@@ -12,6 +12,7 @@ class NetworkSettings:
     """The filters, kernel size and stride of each layer."""
     hidden: tuple[PositiveCount, ...]
     dueling: bool
+    contrast_gain: Positive | None  # If set, the first filters see only contrast, magnified so.
     init: Literal["uniform", "lecun", "small_normal"]
 
     def __post_init__(self) -> None:

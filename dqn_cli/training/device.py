@@ -4,7 +4,7 @@ import os
 import platform
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import psutil
@@ -20,7 +20,7 @@ def describe_device() -> str:
     return f"CPU ({platform.machine()}, {cores} {'core' if cores == 1 else 'cores'})"
 
 
-def best_precision(network: NetworkSettings) -> str:
+def best_precision(network: NetworkSettings) -> Literal["float32", "bfloat16"]:
     """Choose bfloat16 for convolutions on hardware that multiplies it natively."""
     return "bfloat16" if network.convolutions and _has_bfloat16() else "float32"
 

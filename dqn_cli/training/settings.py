@@ -38,9 +38,9 @@ class TrainConfig:
     env: EnvSettings
     network: NetworkSettings
     agent: AgentSettings
+    schedule: Schedule  # Checked before the sections whose defaults derive from it.
     optimizer: OptimizerSettings
     replay: ReplaySettings
-    schedule: Schedule
     checkpoint: CheckpointSettings
     eval: PeriodicEvalSettings
     log: LogSettings

@@ -1,0 +1,49 @@
+# The first Python that fits. 3.12 and later get a much faster JAX than 3.11 does.
+PYENV_VERSIONS := $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions
+CANDIDATES := $(foreach v,3.12 3.13 3.11,python$(v) $(wildcard $(PYENV_VERSIONS)/$(v).*/bin/python)) python3
+FITS := import ensurepip, sys; assert (3, 11) <= sys.version_info < (3, 14)
+PYTHON ?= $(shell for p in $(CANDIDATES); do $$p -c '$(FITS)' 2>/dev/null && echo $$p && break; done)
+
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: setup demo test lint bench reproduce lock
+
+setup: $(INSTALLED)
+
+$(BIN)/uv:
+	$(or $(PYTHON),$(error dqn needs Python 3.11 to 3.13 with venv. Name one with PYTHON=path)) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+$(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[box2d,dev]'
+	@touch $@
+
+DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
+
+demo: setup
+	$(BIN)/dqn train env=breakout schedule.total_steps=250_000 schedule.max_minutes=4 out=$(DEMO)
+	$(BIN)/dqn eval checkpoint=$(DEMO) protocol=noop_5min episodes=10 video=$(DEMO)/breakout.gif
+	@echo
+	@echo "Random play scores 1.7. To see the curves: $(BIN)/tensorboard --logdir runs"
+	@echo "To use dqn in this shell: source $(BIN)/activate"
+
+test: setup
+	$(BIN)/pytest --quiet --numprocesses 2
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python benchmarks/speed.py
+
+reproduce: setup
+	$(BIN)/python benchmarks/scores.py
+
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+		--extra box2d --extra dev --custom-compile-command "make lock" \
+		--output-file requirements.lock pyproject.toml

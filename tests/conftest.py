@@ -1,0 +1,40 @@
+import json
+from typing import NamedTuple
+
+import jax
+import pytest
+
+from dqn_cli.cli.main import main
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    """Keep runs and marks of trust out of the checkout and the user's home."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home" / "state"))
+
+
+@pytest.fixture
+def dqn(capfd):
+    """Run a command in this process. Text is split at spaces, and `whole` words are not."""
+
+    def run(text, *whole):
+        capfd.readouterr()
+        status = main([*text.split(), *whole])
+        return Outcome(status, *capfd.readouterr())
+
+    return run

@@ -1,0 +1,137 @@
+"""Real games. Several of these pin facts about ALE that we rely on."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from ale_py.vector_env import AtariVectorEnv
+from helpers import config
+from PIL import Image
+
+from dqn_cli.envs.human_scores import human_normalised
+from dqn_cli.envs.make import make_envs
+from dqn_cli.envs.protocols import make_protocol
+from dqn_cli.replay.sampling import sample
+from dqn_cli.replay.storage import init_storage, store
+from dqn_cli.seeds import Stream, derive_seeds
+
+
+def play(text, steps, num_envs=1):
+    """Return a random player's timesteps, starting with the reset."""
+    envs, random = make_envs(config(text).env, num_envs), np.random.default_rng(0)
+    timesteps = [envs.reset(range(num_envs))]
+    for _ in range(steps):
+        envs.send(random.integers(envs.spaces.num_actions, size=num_envs))
+        timesteps.append(envs.recv())
+    return envs, timesteps
+
+
+@pytest.mark.parametrize(("terminal", "terminations"), [(True, 5), (False, 1)])
+def test_a_game_of_breakout_spans_five_lives(terminal, terminations):
+    _, timesteps = play(f"env=breakout env.atari.life_loss_terminal={terminal}", 1200)
+    over, terminated = np.array([(t.episode_over[0], t.terminated[0]) for t in timesteps]).T
+    per_game = np.diff(np.cumsum(terminated)[over])
+    assert len(per_game) >= 3
+    assert set(per_game) == {terminations}
+
+
+def test_rewards_are_not_clipped():
+    _, timesteps = play("env=space_invaders", 400)
+    assert max(t.reward[0] for t in timesteps) >= 5
+
+
+@pytest.mark.parametrize(("skip", "length"), [(4, 30), (3, 40)])
+def test_the_frame_cap_truncates(skip, length):
+    _, timesteps = play(f"env=pong env.atari.max_frames=120 env.atari.frame_skip={skip}", 85)
+    assert [i for i, t in enumerate(timesteps) if t.truncated[0]] == [length, 2 * length]
+    last, before = timesteps[length], timesteps[length - 1]
+    np.testing.assert_array_equal(last.final_observation[0, :3], before.observation[0, 1:])
+    assert not last.observation[0, :3].any()
+    assert last.observation[0, 3].any()
+
+
+def test_replay_rebuilds_the_stacks_that_the_emulator_gave():
+    envs, timesteps = play("env=breakout env.atari.max_frames=640", 400, num_envs=2)
+    storage, add = init_storage(envs.spaces, 2, 1000), jax.jit(store, donate_argnums=0)
+    for t, timestep in enumerate(timesteps):
+        storage = add(storage, np.array([2 * t, 2 * t + 1]), timestep)  # The action says where.
+    batch = jax.device_get(jax.jit(lambda s: sample(s, jax.random.key(0), 3000, 4, 1))(storage))
+    kinds = set()
+    for got in map(batch._make, zip(*batch, strict=True)):
+        t, env = divmod(got.action, 2)
+        now = timesteps[t]
+        kinds.add((now.terminated[env], now.episode_over[env]))
+        assert np.array_equal(got.observation, timesteps[t - 1].observation[env])
+        assert got.terminated == now.terminated[env]
+        after = now.final_observation if now.truncated[env] else now.observation
+        assert got.terminated or np.array_equal(got.next_observation, after[env])
+    assert len(kinds) == 4
+
+
+def test_2013_crops_the_playing_area_out_of_110_rows():
+    _, (start,) = play("env=pong preset=dqn2013", 0)
+    whole = AtariVectorEnv("pong", 1, img_height=110, noop_max=0, use_fire_reset=False)
+    np.testing.assert_array_equal(start.observation, whole.reset(seed=0)[0][:, :, 18:102])
+
+
+def test_ale_counts_no_ops_up_to_one_less_than_its_bound():
+    ale = AtariVectorEnv("pong", 1, noop_max=3, use_fire_reset=False)
+    ale.reset(seed=0)
+    assert {ale.reset()[1]["episode_frame_number"][0] for _ in range(25)} == {0, 1, 2}
+
+
+def test_the_video_shows_the_game_that_is_scored():
+    env = config("env=breakout env.sticky=0.25").env
+    envs, random = make_envs(env, 1, render=True), np.random.default_rng(0)
+    envs.reset([3])
+    for _ in range(400):
+        envs.send(random.integers(4, size=1))
+        frame, screen = envs.recv().observation[0, 3], envs.render()
+        # The rows of the paddle, whose place depends on every sticky action so far.
+        small = np.asarray(Image.fromarray(screen).convert("L").resize((84, 84), Image.BOX))
+        assert np.abs(small[76].astype(int) - frame[76]).max() < 45
+    assert screen.shape == (210, 160, 3)
+
+
+def test_an_action_out_of_range_is_an_error_and_not_a_hang():
+    envs, _ = play("env=breakout", 0)
+    with pytest.raises(ValueError, match="out of range"):
+        envs.send(np.array([4]))
+
+
+def test_neighbouring_runs_share_no_environment_seed():
+    streams = (Stream.TRAIN_ENVS, Stream.EVAL_ENVS)
+    seeds = [s for run in range(4) for stream in streams for s in derive_seeds(run, stream, 32)]
+    assert len(set(seeds)) == 256
+    assert all(0 <= seed < 2**31 for seed in seeds)
+
+
+@pytest.mark.parametrize(
+    ("name", "epsilon", "noop_max", "sticky", "max_steps"),
+    [
+        ("noop_5min", 0.05, 30, 0, 4500),
+        ("noop_30min", 0.001, 30, 0, 27_000),
+        ("sticky_train", 0.01, 0, 0.25, 27_000),
+        ("atari100k", 0.001, 30, 0, 27_000),
+    ],
+)
+def test_protocols_have_their_published_rules(name, epsilon, noop_max, sticky, max_steps):
+    protocol = make_protocol(name, config("env=pong env.sticky=0.1").env)
+    assert (protocol.label, protocol.epsilon, protocol.max_steps) == (name, epsilon, max_steps)
+    assert (protocol.env.atari.noop_max, protocol.env.sticky) == (noop_max, sticky)
+
+
+def test_a_label_names_every_departure():
+    env = config("env=pong").env
+    assert make_protocol("auto", env, epsilon=0.001).label == "noop_30min"
+    assert make_protocol("auto", env, epsilon=0).label == "noop_30min+epsilon=0"
+    assert make_protocol("auto", env, max_steps=9).label == "noop_30min+max_steps=9"
+    assert make_protocol("auto", replace(env, sticky=0.25)).label == "sticky_train"
+    assert make_protocol("auto", replace(env, sticky=0.1)).label == "sticky_train+sticky=0.1"
+
+
+def test_human_normalised_scores():
+    assert human_normalised("breakout", 1.7) == 0
+    assert human_normalised("breakout", 30.5) == 1
+    assert human_normalised("tetris", 5) is None

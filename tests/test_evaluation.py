@@ -1,0 +1,103 @@
+import shutil
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from helpers import LOOP, TINY, events
+from PIL import Image
+
+import dqn_cli
+
+SHORT = "network.hidden=[8] schedule.total_steps=200 eval.every_steps=0"
+
+
+def test_short_episodes_are_not_favoured(dqn):
+    dqn(f"train env=gym env.id=toy_envs:ShortOrLong-v0 {SHORT} out=run")
+    lengths = []
+    for seed in range(30):
+        result = dqn(f"eval checkpoint=run episodes=20 seed={seed} format=json").json
+        assert result["returns"] == result["lengths"]
+        lengths += result["lengths"]
+    assert len(lengths) == 600
+    assert set(lengths) == {1, 50}
+    assert lengths.count(50) / 600 == pytest.approx(0.5, abs=0.06)
+
+
+def test_an_endless_environment_is_cut_short_and_says_so(dqn):
+    dqn(f"train {LOOP} {SHORT} +env.kwargs.length=-1 out=run")
+    result = dqn("eval checkpoint=run episodes=2 format=json").json
+    assert (result["lengths"], result["capped"]) == ([10_000] * 2, 2)
+    out = dqn("eval checkpoint=run episodes=20 max_steps=7").out
+    assert "20 cut short at the cap of 7" in out
+    assert "greedy+max_steps=7" in out
+
+
+def test_eval_repeats_the_score_from_training_and_finds_the_best(dqn):
+    summary = dqn(f"train {TINY} eval.every_steps=80 out=run format=json").json
+    assert dqn("eval checkpoint=run format=json").json["mean_return"] == pytest.approx(
+        summary["eval"]["mean_return"]
+    )
+    curve = {e.step: e.value for e in events("run").Scalars("eval/greedy/mean_return")}
+    assert list(curve) == [80, 160, 240, 320, 400]
+    best = dqn("eval checkpoint=run/best format=json").json
+    assert best["mean_return"] == pytest.approx(curve[best["steps"]])
+    assert curve[best["steps"]] == max(curve.values())
+
+
+def test_many_checkpoints_make_a_curve_in_tensorboard(dqn):
+    dqn(f"train {TINY} checkpoint.every_steps=160", "out=a [b]")
+    results = dqn("eval episodes=3 format=json", "checkpoint=a [b]/checkpoints/*").json
+    assert [result["steps"] for result in results] == [160, 320, 400]
+    logged = events(results[0]["logdir"]).Scalars("eval/greedy/return")
+    expected = [(result["steps"], score) for result in results for score in result["returns"]]
+    assert [(event.step, event.value) for event in logged] == expected
+    table = dqn("eval episodes=3", "checkpoint=a [b]/checkpoints/*").out.splitlines()
+    assert [line.split()[0] for line in table] == ["step", "160", "320", "400"]
+    assert len(events(results[0]["logdir"]).Scalars("eval/greedy/return")) == 9
+
+
+def test_a_checkpoint_needs_nothing_from_its_run(dqn):
+    dqn(f"train {TINY} out=run")
+    before = dqn("eval checkpoint=run format=json").json
+    shutil.move(before["checkpoint"], "agent.safetensors")
+    shutil.rmtree("run")
+    assert dqn("eval checkpoint=agent.safetensors format=json").json["returns"] == before["returns"]
+
+
+def test_a_gif_has_a_frame_for_each_step_of_the_first_episode(dqn):
+    dqn(f"train {TINY} out=run")
+    plain = dqn("eval checkpoint=run episodes=20 format=json").json
+    filmed = dqn("eval checkpoint=run episodes=20 video=new/play.gif format=json").json
+    assert filmed["returns"] == plain["returns"]
+    with Image.open("new/play.gif") as gif:
+        assert gif.size == (600, 400)
+        assert plain["lengths"][0] - 3 <= gif.n_frames <= plain["lengths"][0]  # Less still ones.
+
+
+def test_a_loaded_policy_plays_greedily_within_its_mask(dqn):
+    dqn(f"train env=Taxi-v4 {SHORT} out=run")
+    policy = dqn_cli.load(Path("run"))
+    observation, _ = gymnasium.make("Taxi-v4").reset(seed=0)
+    worst, *_, second, best = np.argsort(policy.q_values(observation))
+    assert policy.act(observation) == best
+    assert policy.act(observation, mask=np.arange(6) != best) == second
+    assert policy.act(observation, mask=np.eye(6, dtype=np.int8)[worst]) == worst
+    with pytest.raises(ValueError, match="one or more set"):
+        policy.act(observation, mask=np.zeros(6))
+
+
+def test_someone_elses_checkpoint_imports_nothing_without_leave(dqn):
+    dqn(f"train {LOOP} {SHORT} out=run")
+    assert dqn("eval checkpoint=run").status == 0
+    shutil.rmtree("home")
+    status, _, err = dqn("eval checkpoint=run")
+    assert status == 2
+    assert "'toy_envs'" in err
+    assert dqn("eval checkpoint=run trust=true").status == 0
+
+
+def test_a_chatty_environment_leaves_the_json_clean(dqn):
+    trained = dqn(f"train {LOOP} {SHORT} +env.kwargs.chatty=true out=run format=json")
+    assert trained.json["status"] == "finished"
+    assert dqn("eval checkpoint=run episodes=2 format=json").json["returns"] == [5, 5]

@@ -1,0 +1,134 @@
+"""Replay against a twin that keeps every whole transition in a list."""
+
+from collections import Counter
+
+import jax
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+
+from dqn_cli.envs.base import Timestep, first_timestep
+from dqn_cli.envs.gym import GymEnvs
+from dqn_cli.envs.spaces import Spaces
+from dqn_cli.replay.sampling import sample
+from dqn_cli.replay.storage import init_storage, store
+
+store = jax.jit(store)
+sample = jax.jit(sample, static_argnums=(2, 3, 4))
+
+
+class NumberedFrames:
+    """Every frame is a new number. Episodes and lives end at random."""
+
+    def __init__(self, num_envs, stack, truncation):
+        self.spaces = Spaces(Box(0, np.inf, (stack,)), Discrete(5), stack)
+        self.random, self.truncation = np.random.default_rng(0), truncation
+        self.stacks, self.frames = np.zeros((num_envs, stack), np.float32), 0
+        self.history = [[] for _ in range(num_envs)]
+        self.push(np.ones(num_envs, bool))
+
+    def push(self, where):
+        numbers = self.frames + 1 + np.arange(where.sum())
+        self.frames += where.sum()
+        self.stacks[where] = np.column_stack([self.stacks[where, 1:], numbers])
+
+    def step(self):
+        count = len(self.stacks)
+        actions, rewards = self.random.integers(5, size=count), self.random.normal(size=count)
+        game_over, life_lost = self.random.random((2, count)) < 0.1
+        over = game_over | (self.random.random(count) < self.truncation)
+        terminated, before = game_over | life_lost, self.stacks.copy()
+        self.push(np.ones(count, bool))
+        after = self.stacks.copy()
+        self.stacks[over] = 0
+        self.push(over)
+        for env, history in enumerate(self.history):
+            history.append([x[env] for x in (before, actions, rewards, terminated, over, after)])
+        decoys = np.where((over & ~terminated)[:, None], after, -999)
+        return actions, Timestep(self.stacks.copy(), rewards, terminated, over, decoys)
+
+    def transitions(self, n_step):
+        """Map each observation's newest frame to its age and its n-step transition."""
+        expected = {}
+        for history in self.history:
+            for t, (before, action, *_) in enumerate(history):
+                rewards = []
+                for *_, reward, terminated, over, after in history[t : t + n_step]:  # noqa: B007
+                    rewards.append(reward)
+                    if terminated or over:
+                        break
+                age = len(history) - t
+                expected[before[-1]] = age, before, action, rewards, terminated, after
+        return expected
+
+
+def fill(source, capacity, steps):
+    num_envs = len(source.stacks)
+    storage = init_storage(source.spaces, num_envs, capacity)
+    storage = store(storage, np.zeros(num_envs, int), first_timestep(source.stacks.copy()))
+    for _ in range(steps):
+        storage = store(storage, *source.step())
+        yield storage
+
+
+@pytest.mark.parametrize(
+    ("num_envs", "capacity", "stack", "n_step", "truncation"),
+    [
+        (1, 7, 1, 1, 0.1),
+        (3, 31, 4, 3, 0.1),
+        (7, 50, 4, 5, 0.3),
+        (2, 9, 3, 20, 0.0),
+        (2, 1, 4, 2, 1.0),
+    ],
+)
+def test_every_sample_matches_the_twin(num_envs, capacity, stack, n_step, truncation):
+    source = NumberedFrames(num_envs, stack, truncation)
+    for step, storage in enumerate(fill(source, capacity, steps=60)):
+        batch = jax.device_get(sample(storage, jax.random.key(step), 48, stack, n_step))
+        expected = source.transitions(n_step)
+        for got in map(batch._make, zip(*batch, strict=True)):
+            _, before, action, rewards, terminated, after = expected[got.observation[-1]]
+            assert (got.action, got.steps, got.terminated) == (action, len(rewards), terminated)
+            assert got.observation.tolist() == before.tolist()
+            padded = np.pad(rewards, (0, n_step - len(rewards))).astype(np.float32)
+            assert got.rewards.tolist() == padded.tolist()
+            assert terminated or got.next_observation.tolist() == after.tolist()
+
+
+@pytest.mark.parametrize(("steps", "truncation"), [(8, 0.4), (100, 0.4), (100, 0.0)])
+def test_sampling_is_uniform_over_the_newest_transitions(steps, truncation):
+    source = NumberedFrames(3, 4, truncation)
+    *_, storage = fill(source, 60, steps)
+    draws = 100_000
+    batch = sample(storage, jax.random.key(0), draws, 4, 3)
+    counts = Counter(np.asarray(batch.observation)[:, -1].tolist())
+    mean = draws / len(counts)
+    assert all(abs(count - mean) < 4.5 * mean**0.5 for count in counts.values())
+    # A truncation takes a row of its own, so at worst half of the capacity is transitions.
+    kept_age = 10 if truncation else 20
+    newest = {frame for frame, (age, *_) in source.transitions(3).items() if age <= kept_age}
+    assert newest <= counts.keys()
+
+
+@pytest.mark.parametrize("num_envs", [1, 7])
+def test_transitions_from_a_real_environment_never_join_two_episodes(num_envs):
+    envs = GymEnvs("toy_envs:Counter-v0", {}, num_envs, render=False)
+    random, actions = np.random.default_rng(0), np.zeros(num_envs, int)
+    storage = store(init_storage(envs.spaces, num_envs, 90), actions, envs.reset(range(num_envs)))
+    for _ in range(150):
+        actions = random.integers(3, size=num_envs)
+        envs.send(actions)
+        storage = store(storage, actions, envs.recv())
+    batch = jax.device_get(sample(storage, jax.random.key(0), 2000, 1, 3))
+    np.testing.assert_array_equal(batch.rewards[:, 0], 10 * batch.observation[:, 2] + batch.action)
+    change, live = batch.next_observation - batch.observation, ~batch.terminated
+    np.testing.assert_array_equal(change[live], np.outer(batch.steps[live], [0, 0, 1]))
+    assert set(batch.steps[live]) == {1, 2, 3}
+    assert set(batch.observation[:, 0]) == set(range(num_envs))
+
+
+def test_an_atari_frame_is_stored_once_as_bytes():
+    spaces = Spaces(Box(0, 255, (4, 84, 84), np.uint8), Discrete(4), frame_stack=4)
+    storage = jax.eval_shape(lambda: init_storage(spaces, 16, 1_000_000))
+    size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(storage))
+    assert 84 * 84 < size / 1_000_000 < 84 * 84 + 12

@@ -1,0 +1,52 @@
+from fractions import Fraction
+
+import jax
+import numpy as np
+import pytest
+
+from dqn_cli.agents.exploration import epsilon_at, epsilon_greedy
+from dqn_cli.agents.schedule import Schedule
+
+
+def schedule(**changes):
+    values = {
+        "total_steps": 500,
+        "warmup_steps": 50,
+        "steps_per_update": 4,
+        "steps_per_round": 1,
+        "target_period_steps": 10,
+        "max_minutes": None,
+        "epsilon": {"start": 0.9, "end": 0.1, "steps": 100},
+    }
+    return Schedule(**values | changes)
+
+
+@pytest.mark.parametrize("steps_per_round", [1, 7, 256])
+@pytest.mark.parametrize("steps_per_update", ["4", "1", "0.1", "0.25", "2.5"])
+def test_updates_match_counting_single_steps(steps_per_update, steps_per_round):
+    ours = schedule(steps_per_update=float(steps_per_update), steps_per_round=steps_per_round)
+    credit, update_steps = Fraction(0), []
+    for step in range(1, 521):  # Parallel environments can overshoot the end.
+        credit += step > 50
+        while (step % steps_per_round == 0 or step >= 500) and credit >= Fraction(steps_per_update):
+            credit -= Fraction(steps_per_update)
+            update_steps.append(step)
+        assert ours.updates_due(step) == len(update_steps)
+    assert [ours.update_step(i) for i in range(len(update_steps))] == update_steps
+
+
+@pytest.mark.parametrize(
+    ("step", "epsilon"), [(0, 1), (49, 1), (50, 0.9), (100, 0.5), (150, 0.1), (10**9, 0.1)]
+)
+def test_epsilon_falls_after_the_warmup(step, epsilon):
+    assert epsilon_at(schedule(), step) == pytest.approx(epsilon)
+
+
+def test_epsilon_can_start_at_its_end():
+    assert epsilon_at(schedule(epsilon={"start": 1, "end": 0.25, "steps": 0}), 50) == 0.25
+
+
+def test_epsilon_greedy_gives_each_action_its_share():
+    q = np.tile([0.0, 1.0, 3.0, 2.0], (100_000, 1))
+    shares = np.bincount(epsilon_greedy(q, 0.2, jax.random.key(0))) / len(q)
+    np.testing.assert_allclose(shares, [0.05, 0.05, 0.85, 0.05], atol=0.004)
