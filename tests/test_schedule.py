@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from dqn_cli.agents.exploration import epsilon_at, epsilon_greedy
+from dqn_cli.agents.exploration import GREEDY, epsilon_at, epsilon_greedy
 from dqn_cli.agents.schedule import Schedule
 
 
@@ -16,7 +16,7 @@ def schedule(**changes):
         "steps_per_round": 1,
         "target_period_steps": 10,
         "max_minutes": None,
-        "epsilon": {"start": 0.9, "end": 0.1, "steps": 100},
+        "epsilon": {"start": 0.9, "end": 0.1, "steps": 100, "hold_steps": 1},
     }
     return Schedule(**values | changes)
 
@@ -43,10 +43,18 @@ def test_epsilon_falls_after_the_warmup(step, epsilon):
 
 
 def test_epsilon_can_start_at_its_end():
-    assert epsilon_at(schedule(epsilon={"start": 1, "end": 0.25, "steps": 0}), 50) == 0.25
+    epsilon = {"start": 1, "end": 0.25, "steps": 0, "hold_steps": 1}
+    assert epsilon_at(schedule(epsilon=epsilon), 50) == 0.25
 
 
-def test_epsilon_greedy_gives_each_action_its_share():
-    q = np.tile([0.0, 1.0, 3.0, 2.0], (100_000, 1))
-    shares = np.bincount(epsilon_greedy(q, 0.2, jax.random.key(0))) / len(q)
-    np.testing.assert_allclose(shares, [0.05, 0.05, 0.85, 0.05], atol=0.004)
+@pytest.mark.parametrize("hold_steps", [1, 4])
+def test_epsilon_greedy_gives_each_action_its_share(hold_steps):
+    q, held = np.tile([0.0, 1.0, 3.0, 2.0], (100_000, 1)), np.full(100_000, GREEDY)
+    actions = held
+    for step in range(25):
+        before = np.asarray(actions)
+        held, actions = epsilon_greedy(q, held, 0.2, hold_steps, jax.random.key(step))
+    np.testing.assert_allclose(np.bincount(actions) / len(q), [0.05, 0.05, 0.85, 0.05], atol=0.004)
+    # A random action comes again if it is held, or if it is drawn afresh.
+    again = np.mean(np.asarray(actions)[before == 0] == 0)
+    assert again == pytest.approx(1 - 1 / hold_steps + 0.05 / hold_steps, abs=0.02)

@@ -1,3 +1,14 @@
 # @package _global_
 env:
   id: CartPole-v1
+network:
+  hidden: [128, 128]
+optimizer:
+  learning_rate: 2.3e-3
+  final_rate_share: 0.02
+schedule:
+  total_steps: 50_000
+  steps_per_round: ${fit:256,0.05}
+  target_period_steps: 256
+  epsilon:
+    steps: ${fit:8_000,0.2}

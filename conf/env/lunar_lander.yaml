@@ -1,3 +1,16 @@
 # @package _global_
+# Needs the box2d extra.
 env:
   id: LunarLander-v3
+network:
+  hidden: [128, 128]
+optimizer:
+  final_rate_share: 0.02
+replay:
+  batch_size: 128
+schedule:
+  total_steps: 350_000
+  steps_per_update: 4
+  target_period_steps: 500
+  epsilon:
+    steps: ${fit:50_000,0.2}

@@ -12,18 +12,18 @@ network:
   contrast_gain: 4.0
   init: lecun
 agent:
-  n_step: 5
+  n_step: 3
 optimizer:
-  learning_rate: 5.0e-4
+  learning_rate: 3.0e-4
+  final_rate_share: 0.2
   eps: 1.5e-4
-  final_rate_share: 0.1
 replay:
-  capacity: ${fit:300_000,0.25}
+  capacity: ${fit:300_000,1}
 schedule:
   total_steps: 2_500_000
-  warmup_steps: ${fit:10_000,0.02}
+  warmup_steps: ${fit:5_000,0.1}
   steps_per_update: 8
-  target_period_steps: 1_000
+  target_period_steps: 2_000
   epsilon:
     end: 0.01
-    steps: ${fit:100_000,0.1}
+    steps: ${fit:100_000,0.05}

@@ -9,3 +9,4 @@ epsilon:
   start: 1.0
   end: 0.1
   steps: ${fit:1_000_000,0.2}
+  hold_steps: 1

@@ -9,7 +9,7 @@ import optax
 from jax import Array, lax
 
 from dqn_cli.agents.base import AgentState, Metrics
-from dqn_cli.agents.exploration import epsilon_at, epsilon_greedy
+from dqn_cli.agents.exploration import GREEDY, epsilon_at, epsilon_greedy
 from dqn_cli.agents.optimizers import descent_direction, learning_rate_at
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
@@ -46,16 +46,17 @@ class QLearner:
         optimizer = descent_direction(self.optimizer).init(online)
         learner = Learner(online, self.network.rounded(online), jnp.int32(0), optimizer)
         memory = init_storage(self.spaces, self.num_envs, self.replay.capacity)
-        return AgentState(learner, memory, carry=())
+        return AgentState(learner, memory, carry=jnp.full(self.num_envs, GREEDY, jnp.int32))
 
     def observe(self, memory: Storage, action: Array, timestep: Timestep) -> Storage:
         return store(memory, action, timestep)
 
     def act(
-        self, learner: Learner, carry: tuple[()], timestep: Timestep, step: Array, key: Array
-    ) -> tuple[tuple[()], Array]:
+        self, learner: Learner, carry: Array, timestep: Timestep, step: Array, key: Array
+    ) -> tuple[Array, Array]:
         q = self.network.q_values(learner.online, timestep.observation)
-        return carry, epsilon_greedy(q, epsilon_at(self.schedule, step), key)
+        epsilon, hold_steps = epsilon_at(self.schedule, step), self.schedule.epsilon.hold_steps
+        return epsilon_greedy(q, carry, epsilon, hold_steps, key)
 
     def learn(
         self, learner: Learner, memory: Storage, step: Array, key: Array

@@ -17,6 +17,7 @@ class EpsilonSettings:
     start: Share
     end: Share
     steps: Count  # From the end of the warm-up.
+    hold_steps: PositiveCount  # How long, on average, a random action is kept up.
 
 
 @settings

@@ -1,0 +1,4 @@
+# @package _global_
+agent:
+  double: true
+  loss: squared
