@@ -11,7 +11,7 @@ defaults: # Later wins, and the command line wins over all.
   - preset: fast # the algorithm, with its values for Atari
   - kind: ??? # sizes that suit the kind of observation
   - env: ??? # one environment's id and sizes
-  - optional tuning: null # one preset on one environment
+  - optional tuning: [] # PRESET/all, then PRESET/ENV
 
 seed: 0
 precision: auto
@@ -30,6 +30,16 @@ env:
     noop_max: 30 # frames
     max_frames: 108_000 # 30 minutes of play
     life_loss_terminal: true
+
+network:
+  dueling: false
+  contrast_gain: null
+  init: uniform
+
+optimizer:
+  final_rate_share: 1.0 # a constant rate
+  anneal_steps: ${schedule.total_steps}
+  max_grad_norm: null
 
 checkpoint:
   every_steps: ${fit:1_000_000,0.1}

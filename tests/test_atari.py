@@ -45,8 +45,8 @@ def test_rewards_are_not_clipped():
 def test_the_frame_cap_truncates(skip, length):
     _, timesteps = play(f"env=pong env.atari.max_frames=120 env.atari.frame_skip={skip}", 85)
     assert [i for i, t in enumerate(timesteps) if t.truncated[0]] == [length, 2 * length]
-    last, before = timesteps[length], timesteps[length - 1]
-    np.testing.assert_array_equal(last.final_observation[0, :3], before.observation[0, 1:])
+    last, (_, uncapped) = timesteps[length], play(f"env=pong env.atari.frame_skip={skip}", length)
+    np.testing.assert_array_equal(last.final_observation, uncapped[-1].observation)
     assert not last.observation[0, :3].any()
     assert last.observation[0, 3].any()
 

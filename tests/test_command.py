@@ -46,12 +46,12 @@ def test_a_real_atari_run_trains_evaluates_and_loads(preset):
         policy.act(np.zeros((84, 84, 4), np.uint8))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_the_run(number):
     Path("mine.py").write_text(Path(__file__).with_name("toy_envs.py").read_text())
     train = start_dqn(
         "train env=gym env.id=mine:Loop-v0 schedule.total_steps=1e9 checkpoint.every_steps=2000 "
-        "eval.every_steps=0 out=run"
+        "eval.every_steps=2000 eval.episodes=1e6 out=run"  # The signal comes during an evaluation.
     )
     while not any(Path("run/checkpoints").glob("step_*")):
         assert train.poll() is None, train.communicate()

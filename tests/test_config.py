@@ -49,7 +49,13 @@ def test_the_preset_gives_the_algorithm_and_the_environment_the_size():
     c, default = config("env=cartpole preset=nature"), config("env=cartpole")
     assert (c.optimizer.name, c.network.dueling, c.agent.n_step) == ("centered_rmsprop", False, 1)
     assert (c.network.convolutions, c.replay) == ((), default.replay)
-    assert config("env=pong network=nature").network.hidden == (512,)
+    assert config("env=cartpole preset=dqn2013").schedule.target_period_steps == 0
+
+
+def test_a_chosen_network_or_optimiser_beats_the_preset():
+    c = config("env=pong network=nature optimizer=centered_rmsprop optimizer.square_decay=0.5")
+    assert (c.network.hidden, c.network.dueling) == ((512,), True)
+    assert (c.optimizer.eps, c.optimizer.square_decay) == (0.01 / 32**2, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +66,7 @@ def test_the_preset_gives_the_algorithm_and_the_environment_the_size():
         ("env=space_invaders", "env=SpaceInvaders"),
         ("env=pong", "env=PongNoFrameskip-v4"),
         ("env=pong env.sticky=0.25", "env=ALE/Pong-v5"),
+        ("env=pong env.sticky=0.25", "env=ale_py:ALE/Pong-v5"),
         ("env=pong replay.capacity=1_000_000", "env=pong replay.capacity=1e6"),
         ("env=FrozenLake-v1 +env.kwargs.map_name=8x8", "env=FrozenLake-v1 env.kwargs.map_name=8x8"),
     ],
@@ -85,6 +92,7 @@ def test_two_spellings_give_one_config(one, other):
         ("train env=pong +typo=1", "Unknown key 'typo'"),
         ("train env=pong agent.gama=0.9", "Did you mean agent.gamma?"),
         ("train env=pong lr=0.1", "Did you mean optimizer.learning_rate?"),
+        ("train env=pong epsilon=0.1", "Did you mean schedule.epsilon.start or"),
         ("train env=pong --seed 1", "Did you mean seed=...?"),
         ("train env=pong seed=", "has no value"),
         ("train env=pong seed=0,1", "several values"),

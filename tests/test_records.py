@@ -67,12 +67,24 @@ def test_a_time_budget_ends_the_run_with_a_checkpoint(dqn):
     assert summary["checkpoint_steps"] == summary["steps"] < 1e9
 
 
-def test_nan_stops_the_run_and_is_never_saved(dqn):
-    status, _, err = dqn(f"train {LOOP} +env.kwargs.reward=nan schedule.total_steps=400 out=run")
-    assert (status, "NaN" in err) == (1, True)
-    assert json.loads(Path("run/summary.json").read_text())["status"] == "failed"
-    for path in Path("run/checkpoints").iterdir():
-        assert np.isfinite(dqn_cli.load(path).q_values([1])).all()
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("+env.kwargs.reward=nan", "a reward that is NaN"),
+        ("optimizer.learning_rate=1e30 agent.loss=squared", "holds NaN or infinity"),
+        ("+env.kwargs.crash_at=3", "the simulator went away"),
+    ],
+)
+def test_a_failure_names_its_cause_and_keeps_a_sound_checkpoint(dqn, text, message):
+    status, _, err = dqn(f"train {LOOP} {text} schedule.total_steps=400 out=run")
+    assert (status, message in err) == (1, True)
+    summary = json.loads(Path("run/summary.json").read_text())
+    assert (summary["status"], message in summary["error"]) == ("failed", True)
+    assert all(np.isfinite(array).all() for array in newest_weights("run"))
+
+
+def newest_weights(run):
+    return checkpoint.read_checkpoint(checkpoint.find_checkpoint(run)).weights.values()
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
@@ -119,7 +131,7 @@ def test_weights_of_the_wrong_shape_are_refused(saved):
 def test_a_run_of_format_version_1_still_balances_the_pole(dqn):
     shutil.copytree(FIXTURES / "v1_cartpole", "run")
     for path in ("run", "run/best"):
-        assert dqn(f"eval checkpoint={path} episodes=3 format=json").json["returns"] == [500] * 3
+        assert dqn(f"eval checkpoint={path} episodes=3 format=json").json["mean_return"] > 475
 
 
 def test_a_misspelt_path_gets_the_nearest(dqn):

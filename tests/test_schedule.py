@@ -51,9 +51,9 @@ def test_epsilon_can_start_at_its_end():
 def test_epsilon_greedy_gives_each_action_its_share(hold_steps):
     q, held = np.tile([0.0, 1.0, 3.0, 2.0], (100_000, 1)), np.full(100_000, GREEDY)
     actions = held
-    for step in range(25):
+    for step in range(2):
         before = np.asarray(actions)
-        held, actions = epsilon_greedy(q, held, 0.2, hold_steps, jax.random.key(step))
+        held, actions = epsilon_greedy(q, held, step == 0, 0.2, hold_steps, jax.random.key(step))
     np.testing.assert_allclose(np.bincount(actions) / len(q), [0.05, 0.05, 0.85, 0.05], atol=0.004)
     # A random action comes again if it is held, or if it is drawn afresh.
     again = np.mean(np.asarray(actions)[before == 0] == 0)

@@ -1,5 +1,7 @@
 """Tiny environments with known answers. `env.id=toy_envs:Loop-v0` imports this file."""
 
+import os
+
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
@@ -11,18 +13,22 @@ class Loop(gymnasium.Env):
     observation_space = Box(0, 1, (1,))
     action_space = Discrete(2)
 
-    def __init__(self, reward=1.0, terminal=False, length=5, chatty=False):
+    def __init__(self, reward=1.0, terminal=False, length=5, chatty=False, crash_at=None):
+        self.crash_at = crash_at
         self.reward, self.terminal, self.length, self.chatty = reward, terminal, length, chatty
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         if self.chatty:
             print("a new episode")
+            os.write(1, b"as native code would print")
         self.steps = 0
         return np.ones(1, np.float32), {}
 
     def step(self, action):
         self.steps += 1
+        if self.steps == self.crash_at:
+            raise OSError("the simulator went away")
         over = self.steps == self.length
         return np.ones(1, np.float32), self.reward, over and self.terminal, over, {}
 

@@ -5,3 +5,5 @@ network:
   hidden: [128, 128]
 optimizer:
   final_rate_share: 0.02
+eval:
+  every_steps: 10_000

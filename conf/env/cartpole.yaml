@@ -12,3 +12,5 @@ schedule:
   target_period_steps: 256
   epsilon:
     steps: ${fit:8_000,0.2}
+eval:
+  every_steps: 5_000

@@ -14,3 +14,5 @@ schedule:
   target_period_steps: 500
   epsilon:
     steps: ${fit:50_000,0.2}
+eval:
+  every_steps: 35_000

@@ -12,3 +12,5 @@ schedule:
   epsilon:
     steps: ${fit:50_000,0.34}
     hold_steps: 20 # Pushes that change at every step cancel out, and never reach the goal.
+eval:
+  every_steps: 15_000

@@ -13,7 +13,6 @@ agent:
   clip_rewards: false
 optimizer:
   learning_rate: 1.0e-3
-  eps: 1.0e-8
 replay:
   capacity: ${fit:100_000,1}
   batch_size: 64
@@ -26,5 +25,4 @@ schedule:
     end: 0.05
     steps: ${fit:20_000,0.2}
 eval:
-  every_steps: ${checkpoint.every_steps}
   protocol: auto

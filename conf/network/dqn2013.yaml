@@ -1,6 +1,3 @@
 # Source: Mnih et al. 2013.
 convolutions: [[16, 8, 4], [32, 4, 2]] # filters, size, stride
 hidden: [256]
-dueling: false
-contrast_gain: null
-init: uniform

@@ -1,5 +1,2 @@
 convolutions: []
 hidden: [256, 256]
-dueling: false
-contrast_gain: null
-init: uniform

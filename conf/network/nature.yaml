@@ -1,6 +1,3 @@
 # Source: Mnih et al. 2015.
 convolutions: [[32, 8, 4], [64, 4, 2], [64, 3, 1]] # filters, size, stride
 hidden: [512]
-dueling: false
-contrast_gain: null
-init: uniform

@@ -1,6 +1,7 @@
 # @package _global_
 # Source: Mnih et al. 2013. Where the paper is silent, the values are those of a replica,
 # spragunr/deep_q_rl (run_nips.py). docs/algorithms.md lists the departures.
+# tuning/dqn2013/all.yaml turns the target network off.
 defaults:
   - override /network: dqn2013
   - override /optimizer: rmsprop
@@ -21,6 +22,5 @@ schedule:
   total_steps: 10_000_000 # the paper's "frames", read as steps
   warmup_steps: ${fit:100,0.1} # replica
   steps_per_update: 1
-  target_period_steps: 0 # no target network
 eval:
   protocol: dqn2013

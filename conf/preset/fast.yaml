@@ -15,15 +15,15 @@ agent:
   n_step: 3
 optimizer:
   learning_rate: 3.0e-4
-  final_rate_share: 0.2
-  eps: 1.5e-4
+  final_rate_share: 0.1
+  eps: 1.0e-6
 replay:
   capacity: ${fit:300_000,1}
 schedule:
   total_steps: 2_500_000
   warmup_steps: ${fit:5_000,0.1}
   steps_per_update: 8
-  target_period_steps: 2_000
+  target_period_steps: 1_000
   epsilon:
     end: 0.01
     steps: ${fit:100_000,0.05}

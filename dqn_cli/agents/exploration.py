@@ -19,6 +19,7 @@ def epsilon_at(schedule: Schedule, step: Array | int) -> Array:
 def epsilon_greedy(
     q: Array,  # [env, actions]
     held: Array,  # [env] int32; each environment's last choice: a random action, or GREEDY.
+    first: Array,  # [env] bool; a new episode gets a new choice.
     epsilon: Array,
     hold_steps: int,
     key: Array,
@@ -30,5 +31,5 @@ def epsilon_greedy(
     """
     renew, coin, pick = jax.random.uniform(key, (3, len(q)))
     fresh = jnp.where(coin < epsilon, (pick * q.shape[1]).astype(jnp.int32), GREEDY)
-    held = jnp.where(renew < 1 / hold_steps, fresh, held)
+    held = jnp.where(first | (renew < 1 / hold_steps), fresh, held)
     return held, jnp.where(held == GREEDY, q.argmax(axis=1), held)

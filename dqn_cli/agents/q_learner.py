@@ -56,7 +56,7 @@ class QLearner:
     ) -> tuple[Array, Array]:
         q = self.network.q_values(learner.online, timestep.observation)
         epsilon, hold_steps = epsilon_at(self.schedule, step), self.schedule.epsilon.hold_steps
-        return epsilon_greedy(q, carry, epsilon, hold_steps, key)
+        return epsilon_greedy(q, carry, timestep.episode_over, epsilon, hold_steps, key)
 
     def learn(
         self, learner: Learner, memory: Storage, step: Array, key: Array

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM in a list. A second Ctrl-C interrupts at once."""
+    """Collect Ctrl-C, SIGTERM and a closed terminal in a list. A second Ctrl-C does not wait."""
     received: list[int] = []
 
     def note(number: int, _frame: object) -> None:
@@ -15,7 +15,11 @@ def deferred_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         received.append(number)
 
-    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Under nohup, a closed terminal must go on being ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    previous = {number: signal.signal(number, note) for number in numbers}
     try:
         yield received
     finally:

@@ -36,8 +36,14 @@ def size(count_bytes: int) -> str:
 @contextmanager
 def stdout_reserved() -> Iterator[None]:
     """Send whatever an environment prints to standard error, since results own standard output."""
-    with redirect_stdout(sys.stderr):
-        yield
+    saved = os.dup(1)
+    os.dup2(2, 1)  # For native code, which knows nothing of `sys.stdout`.
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 class StatusLine:

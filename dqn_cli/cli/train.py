@@ -108,6 +108,8 @@ def _result(progress: "Progress", schedule: Schedule, folder: Path) -> str:
         outcome = "Time is up"
     speed = f", {progress.steps_per_s:,.0f} steps/s" if progress.steps_per_s else ""
     rows = {outcome: f"{progress.steps:,} steps in {duration(progress.wall_s)}{speed}"}
+    if not progress.updates:
+        rows[outcome] += ", before the first update: the network is untrained"
     if progress.train_return is not None:
         rows["Return"] = f"{progress.train_return:.1f} in the last training episodes, exploring"
     if progress.eval:

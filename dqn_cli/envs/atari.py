@@ -44,7 +44,8 @@ class AtariEnvs:
             "frameskip": atari.frame_skip,
             "maxpool": atari.max_pool,
             "noop_max": atari.noop_max + 1,  # ALE's bound is exclusive.
-            "max_num_frames_per_episode": atari.max_frames,
+            # ALE's own cap leaves a stale last frame, so `recv` applies ours.
+            "max_num_frames_per_episode": 2**31 - 2,
             "repeat_action_probability": sticky,
             "full_action_space": False,
             "use_fire_reset": False,
@@ -67,13 +68,14 @@ class AtariEnvs:
         self._twin = AtariVectorEnv(game, 1, stack_num=1, **screen, **rules) if render else None
         self._rows = CROP if atari.crop else slice(None)
         self._life_loss_terminal = atari.life_loss_terminal
+        self._max_steps = atari.max_steps
         self.steps_per_second = FRAMES_PER_SECOND / atari.frame_skip
         stack = Box(0, 255, (FRAME_STACK, SIDE, SIDE), np.uint8)
         self.spaces = Spaces(stack, self._ale.single_action_space, FRAME_STACK)
 
     def reset(self, seeds: Sequence[int]) -> Timestep:
         stacks, info = self._ale.reset(seed=np.array(seeds))
-        self._lives = info["lives"]
+        self._lives, self._steps = info["lives"], np.zeros(len(seeds), int)
         if self._twin:
             self._screens = self._twin.reset(seed=np.array(seeds[:1]))[0]
         return first_timestep(stacks[:, :, self._rows])
@@ -86,19 +88,23 @@ class AtariEnvs:
             self._screens = self._twin.step(actions[:1])[0]
 
     def recv(self) -> Timestep:
-        stacks, reward, terminated, truncated, info = self._ale.recv()
-        episode_over = terminated | truncated
-        if self._life_loss_terminal:
-            # Where the episode is over, these are already the next game's lives.
-            terminated = terminated | ((info["lives"] < self._lives) & ~episode_over)
-        self._lives = info["lives"]
-        final_stacks = info.get("final_obs", stacks)
+        stacks, reward, game_over, _, info = self._ale.recv()
+        # Where the game is over, these are already the next game's lives.
+        life_lost = (info["lives"] < self._lives) & ~game_over
+        self._steps += 1
+        capped = (self._steps >= self._max_steps) & ~game_over
+        final_stacks = stacks
+        if capped.any():
+            stacks, info = self._ale.reset(options={"reset_mask": capped})
+            if self._twin and capped[0]:
+                self._screens = self._twin.reset()[0]
+        self._lives, self._steps[game_over | capped] = info["lives"], 0
         return Timestep(
-            stacks[:, :, self._rows],
-            reward.astype(np.float32),
-            terminated,
-            episode_over,
-            final_stacks[:, :, self._rows],
+            observation=stacks[:, :, self._rows],
+            reward=reward.astype(np.float32),
+            terminated=game_over | (life_lost & self._life_loss_terminal),
+            episode_over=game_over | capped,
+            final_observation=final_stacks[:, :, self._rows],
         )
 
     def render(self) -> np.ndarray:

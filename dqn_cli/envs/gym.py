@@ -1,6 +1,7 @@
 """Gymnasium environments, stepped one after another in this process."""
 
 import os
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from dqn_cli.envs.base import Timestep, first_timestep
 from dqn_cli.envs.spaces import Spaces
-from dqn_cli.errors import UsageError, suggest
+from dqn_cli.errors import RunError, UsageError, suggest
 
 
 def make_gym_env(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
@@ -42,19 +43,40 @@ class GymEnvs:
             os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
             os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
             first = make_gym_env(env_id, kwargs | {"render_mode": "rgb_array"})
+        self._id = env_id
         self.spaces = Spaces(first.observation_space, first.action_space)
         self.steps_per_second: float = first.metadata.get("render_fps") or 30
         self.time_limit_steps = first.spec.max_episode_steps if first.spec else None
         self._envs = [first, *(make_gym_env(env_id, kwargs) for _ in range(count - 1))]
 
     def reset(self, seeds: Sequence[int]) -> Timestep:
-        starts = [env.reset(seed=seed)[0] for env, seed in zip(self._envs, seeds, strict=True)]
-        return first_timestep(np.stack([self.spaces.encode(start) for start in starts]))
+        try:
+            starts = [env.reset(seed=seed)[0] for env, seed in zip(self._envs, seeds, strict=True)]
+            return first_timestep(np.stack([self.spaces.encode(start) for start in starts]))
+        except Exception as error:
+            raise self._failure("reset", error) from error
 
     def send(self, actions: np.ndarray) -> None:
         self._actions = actions.tolist()
 
     def recv(self) -> Timestep:
+        try:
+            timestep = self._step()
+        except Exception as error:
+            raise self._failure("step", error) from error
+        if not np.isfinite(timestep.reward).all():
+            raise RunError(f"{self._id} gave a reward that is NaN or infinite. Fix its step().")
+        return timestep
+
+    def _failure(self, method: str, error: Exception) -> RunError:
+        origin = traceback.extract_tb(error.__traceback__)[-1]
+        return RunError(
+            f"{self._id} failed in {method}(), or returned something that does not fit its spaces "
+            f"or Gymnasium's API. {type(error).__name__}: {error} "
+            f"({origin.filename}, line {origin.lineno})"
+        )
+
+    def _step(self) -> Timestep:
         count, spaces = len(self._envs), self.spaces
         observations, finals = np.zeros((2, count, *spaces.shape), spaces.dtype)
         rewards = np.zeros(count, np.float32)

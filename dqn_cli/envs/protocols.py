@@ -6,6 +6,7 @@ from typing import Literal
 from dqn_cli.envs.gym import GymEnvs
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.errors import UsageError
+from dqn_cli.settings import MAX_STEPS
 
 ProtocolName = Literal[
     "auto", "greedy", "dqn2013", "noop_5min", "noop_30min", "sticky_train", "atari100k"
@@ -75,13 +76,10 @@ def _atari_protocol(name: str, env: EnvSettings) -> Protocol:
         sticky = ATARI_PROTOCOLS[name].sticky
     rules = ATARI_PROTOCOLS[name]
     label = name if sticky == rules.sticky else f"{name}+sticky={sticky:g}"
+    atari = replace(env.atari, noop_max=rules.noop_max, max_frames=rules.max_frames)
     # The evaluator applies the cap itself, so that it can count the episodes it cut short.
-    atari = replace(
-        env.atari, noop_max=rules.noop_max, max_frames=2_000_000_000, life_loss_terminal=False
-    )
-    max_steps = -(-rules.max_frames // atari.frame_skip)
-    env = replace(env, atari=atari, sticky=sticky)
-    return Protocol(label, env, rules.epsilon, max_steps, rules.episodes)
+    env = replace(env, atari=replace(atari, max_frames=MAX_STEPS), sticky=sticky)
+    return Protocol(label, env, rules.epsilon, atari.max_steps, rules.episodes)
 
 
 def _gym_protocol(name: str, env: EnvSettings) -> Protocol:

@@ -17,6 +17,10 @@ class AtariSettings:
     max_frames: PositiveCount
     life_loss_terminal: bool  # A lost life ends the return. The game goes on.
 
+    @property
+    def max_steps(self) -> int:
+        return -(-self.max_frames // self.frame_skip)
+
 
 @settings
 class EnvSettings:

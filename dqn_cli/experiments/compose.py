@@ -39,6 +39,9 @@ def compose(
         with hydra.initialize_config_dir(str(CONF), version_base=None):
             config = hydra.compose(root, overrides)
         OmegaConf.set_struct(config, False)  # The keys have been checked, and OPEN_KEY takes any.
+        # Hydra puts a chosen file in its group's early place, where the preset would overrule it.
+        for group in groups.keys() & {"network", "optimizer"}:
+            config[group].merge_with(OmegaConf.load(CONF / group / f"{groups[group]}.yaml"))
         for key, text in values.items():
             OmegaConf.update(config, key, parse_value(key, text), merge=key == OPEN_KEY)
         data: Any = OmegaConf.to_container(config, resolve=True)

@@ -39,6 +39,7 @@ def resolve_environment(overrides: Mapping[str, str]) -> Environment:
     elif "env.id" in overrides:
         raise UsageError(f"env={name} and env.id both name an environment. Use env=gym env.id=...")
 
+    name = name.removeprefix("ale_py:")  # Gymnasium's way to import ALE, which is done already.
     tuned = {_tuned_id(short): short for short in tuned_envs()}
     short_names = {short: env_id for env_id, short in tuned.items()} | {g: g for g in games()}
     by_letters = {_letters(short): env_id for short, env_id in short_names.items()}

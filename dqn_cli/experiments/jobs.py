@@ -60,7 +60,8 @@ def train_job(words: Sequence[str]) -> TrainJob:
     for key in values:
         if key.startswith("env.atari.") and env.kind != "atari":
             raise UsageError(f"{key} is for Atari games, and {env.id} is not one. Leave it out.")
-    tuning = f"{groups.get('preset', 'fast')}/{env.short_name}"
+    preset = groups.get("preset", "fast")
+    tuning = f"[{preset}/all,{preset}/{env.short_name}]"
     data = compose("train", groups | {"kind": env.kind, "env": env.file, "tuning": tuning}, values)
     output = check(TrainOutput, {key: data.pop(key) for key in leaf_keys(TrainOutput)})
     config = check(TrainConfig, data)

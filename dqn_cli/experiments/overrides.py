@@ -8,7 +8,7 @@ from typing import Any
 from dqn_cli.errors import UsageError, suggest
 
 OPEN_KEY = "env.kwargs"  # Any key may follow it.
-NICKNAMES = {"lr": "learning_rate", "steps": "total_steps", "game": "env", "output": "out"}
+NICKNAMES = {"lr": "learning_rate", "steps": "total_steps", "output": "out"}
 
 
 def split_overrides(words: Sequence[str], keys: Collection[str]) -> dict[str, str]:
@@ -29,11 +29,12 @@ def split_overrides(words: Sequence[str], keys: Collection[str]) -> dict[str, st
 
 
 def _nearest_key(key: str, keys: Collection[str]) -> str:
-    """Prefer a key with the same last part, since people leave out or misplace the section."""
+    """Prefer a key that has the same name in it, since people leave out or misplace the section."""
     name = key.lstrip("-").replace("-", "_").rpartition(".")[2]
-    for candidate in keys:
-        if candidate.rpartition(".")[2] == NICKNAMES.get(name, name):
-            return f"Did you mean {candidate}?"
+    name = NICKNAMES.get(name, name)
+    matches = [candidate for candidate in keys if name in candidate.split(".")[-2:]]
+    if matches:
+        return f"Did you mean {' or '.join(matches[:4])}?"
     return suggest(key, keys, "Add --help to see the keys.")
 
 

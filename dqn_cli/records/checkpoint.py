@@ -121,8 +121,7 @@ def find_checkpoint(location: str | os.PathLike[str]) -> Path:
 def _nearest_path(path: Path) -> str:
     while not path.parent.exists():
         path = path.parent
-    siblings = {sibling.name: sibling for sibling in path.parent.glob("*")}
-    return suggest(path.name, siblings).replace("mean ", f"mean {path.parent}{os.sep}", 1)
+    return suggest(str(path), map(str, path.parent.glob("*")))
 
 
 def run_of(checkpoint: Path) -> Path:

@@ -59,5 +59,10 @@ def write_summary(folder: Path, summary: dict[str, Any]) -> None:
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    summary: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
+    try:
+        summary: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
+    except ValueError as error:
+        raise UsageError(
+            f"{folder / SUMMARY} is damaged ({error}). Name a file in {folder / CHECKPOINTS}."
+        ) from error
     return summary

@@ -21,23 +21,24 @@ def train(
     """Run the plan in a claimed folder, until it ends or `interrupted()` is true."""
     config = plan.config
     with (
-        Recorder(plan, folder, show) as recorder,
+        Recorder(plan, folder, show, interrupted) as recorder,
         closing(make_envs(config.env, config.env.num_envs)) as envs,
     ):
         runner = Runner(plan.agent, config.schedule, config.seed, config.env.num_envs)
-        steps = _run(plan, envs, runner, recorder, interrupted)
-        stopped_early = interrupted() and steps < config.schedule.total_steps
-        return recorder.finish(runner, "interrupted" if stopped_early else "finished")
+        try:
+            _run(plan, envs, runner, recorder)
+        except Exception:
+            recorder.rescue(runner)
+            raise
+        return recorder.finish(runner)
 
 
-def _run(
-    plan: Plan, envs: Envs, runner: Runner, recorder: Recorder, interrupted: Callable[[], bool]
-) -> int:
+def _run(plan: Plan, envs: Envs, runner: Runner, recorder: Recorder) -> None:
     num_envs, schedule = plan.config.env.num_envs, plan.config.schedule
     steps = 0
     timestep = envs.reset(derive_seeds(plan.config.seed, Stream.TRAIN_ENVS, num_envs))
     actions = runner.act(timestep, steps)
-    while steps < schedule.total_steps and not interrupted() and not recorder.out_of_time():
+    while steps < schedule.total_steps and not recorder.must_stop():
         envs.send(actions)
         runner.learn(steps)  # The environments run meanwhile.
         recorder.keep_records(runner)
@@ -46,4 +47,3 @@ def _run(
         recorder.count(timestep, steps)
         actions = runner.act(timestep, steps)
     runner.learn(steps)
-    return steps

@@ -50,11 +50,21 @@ class Progress:
     error: str | None = None
 
 
+class _Abandoned(Exception):
+    """A signal arrived during an evaluation."""
+
+
 class Recorder:
-    def __init__(self, plan: Plan, folder: Path, show: Callable[[Progress], None]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path,
+        show: Callable[[Progress], None],
+        interrupted: Callable[[], bool],
+    ) -> None:
         config = plan.config
         self._plan, self._config, self._folder, self._show = plan, config, folder, show
-        self._progress = Progress()
+        self._interrupted, self._progress = interrupted, Progress()
         self._started = self._shown = time.perf_counter()
         self._steady_since: tuple[float, int] | None = None  # A time and its step.
         self._logged_at = self._started, 0
@@ -84,9 +94,9 @@ class Recorder:
         with suppress(OSError):
             self._events.close()
 
-    def out_of_time(self) -> bool:
-        minutes = self._config.schedule.max_minutes
-        return minutes is not None and time.perf_counter() - self._started >= 60 * minutes
+    def must_stop(self) -> bool:
+        minutes = self._config.schedule.max_minutes or math.inf
+        return self._interrupted() or time.perf_counter() - self._started >= 60 * minutes
 
     def count(self, timestep: Timestep, steps: int) -> None:
         """Add up one step of every environment, and log the episodes that it ended."""
@@ -121,14 +131,19 @@ class Recorder:
             self._show(self._progress)
             self._shown = time.perf_counter()
 
-    def finish(self, runner: Runner, status: str) -> Progress:
+    def rescue(self, runner: Runner) -> None:
+        """Keep what a failing run has learnt, if its weights are sound and the disk allows."""
+        with suppress(RuntimeError, OSError):
+            self._save(runner, and_evaluate=False)
+
+    def finish(self, runner: Runner) -> Progress:
         runner.wait()
         self._progress.updates = runner.updates
         self._measure()
         self._show(self._progress)
         self._log(runner)
-        self._save(runner, and_evaluate=status == "finished" and self._config.eval.every_steps > 0)
-        self._progress.status = status
+        self._save(runner, and_evaluate=self._config.eval.every_steps > 0)
+        self._progress.status = "interrupted" if self._interrupted() else "finished"
         self._write_summary()
         return self._progress
 
@@ -162,13 +177,18 @@ class Recorder:
         write_checkpoint(checkpoint_path(self._folder, steps), checkpoint)
         self._progress.checkpoint_steps = steps
         self._write_summary()
-        if and_evaluate:
-            self._evaluate(Policy(self._config.network, self._plan.spaces, weights))
+        if and_evaluate and not self._interrupted():
+            with suppress(_Abandoned):
+                self._evaluate(Policy(self._config.network, self._plan.spaces, weights))
             self._write_summary()
 
     def _evaluate(self, policy: Policy) -> None:
+        def give_way(*_: int) -> None:
+            if self._interrupted():
+                raise _Abandoned
+
         progress = self._progress
-        mean = evaluate(policy, self._protocol, self._config.seed).mean_return
+        mean = evaluate(policy, self._protocol, self._config.seed, on_step=give_way).mean_return
         label = self._protocol.label
         self._events.scalars(progress.steps, {f"eval/{label}/mean_return": mean})
         progress.eval = {

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dqn_cli.envs.human_scores import human_normalised
+from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.protocols import Protocol, make_protocol
 from dqn_cli.errors import UsageError
 from dqn_cli.records.checkpoint import run_of
@@ -33,6 +34,8 @@ def score_checkpoints(
 ) -> list[dict[str, Any]]:
     """Return a result for each checkpoint, in the order of their runs and steps."""
     curves = _check_and_group(paths, config)
+    if video:  # Refuse an environment that cannot render before anything is written.
+        make_envs(curves[0][0].protocol.env, 1, render=True).close()
     logdirs = _make_folders(curves, out, video)
     results: list[dict[str, Any]] = []
 

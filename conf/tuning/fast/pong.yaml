@@ -1,4 +1,6 @@
 # @package _global_
-# Pong is learnt sooner than most games. Only the length differs.
+# Pong is learnt sooner than most games, so the run and its replay are smaller.
+replay:
+  capacity: ${fit:150_000,1}
 schedule:
-  total_steps: 700_000
+  total_steps: 1_000_000
