@@ -16,6 +16,13 @@ from PIL import Image
 import dqn_cli
 from dqn_cli.experiments.catalogue import CONF, choices
 
+OVERVIEW = ["Environment", "Preset", "Device", "Replay", "Folder"]
+
+
+def own_labels(log):
+    """Return the first word of each line that is not a progress line."""
+    return [line.split()[0] for line in log.splitlines() if line and "% " not in line]
+
 
 @pytest.mark.parametrize("preset", choices("preset"))
 def test_a_real_atari_run_trains_evaluates_and_loads(preset):
@@ -26,9 +33,7 @@ def test_a_real_atari_run_trains_evaluates_and_loads(preset):
     out, err = train.communicate()
     assert train.returncode == 0, err
     assert "dqn eval checkpoint=run" in out
-    # Nothing but our own lines, and no terminal codes in a log.
-    labels = [line.split()[0] for line in err.splitlines() if line and "% " not in line]
-    assert labels == ["Environment", "Preset", "Device", "Replay", "Folder"]
+    assert own_labels(err) == OVERVIEW
     assert "\x1b" not in out + err
 
     evaluation = start_dqn("eval checkpoint=run episodes=2 epsilon=1 video=a.gif format=json")
@@ -44,6 +49,15 @@ def test_a_real_atari_run_trains_evaluates_and_loads(preset):
     assert policy.act(np.zeros((4, 84, 84), np.uint8)) in range(4)
     with pytest.raises(ValueError, match=r"shape \(4, 84, 84\)"):
         policy.act(np.zeros((84, 84, 4), np.uint8))
+
+
+def test_libraries_make_no_noise():
+    """Acrobot sets off a NumPy warning, and Box2D brings in pygame, which prints a greeting."""
+    for env in ("acrobot", "lunar_lander"):
+        _, err = start_dqn(
+            f"train env={env} schedule.total_steps=200 eval.every_steps=0"
+        ).communicate()
+        assert own_labels(err) == OVERVIEW
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from dqn_cli.cli.help import COMMAND_HELP, MAIN_HELP
@@ -39,6 +40,8 @@ def _dispatch(argv: list[str]) -> int:
     if HELP_FLAGS & set(words):
         print(COMMAND_HELP[command]())
         return 0
+    if not sys.warnoptions:  # These are one library's advice to another, and no use to our user.
+        warnings.simplefilter("ignore", FutureWarning)
     # For `env.id=module:Id`. It goes last, so that a stray file cannot stand in for a library.
     sys.path.append(os.getcwd())
     if command == "train":
