@@ -3,6 +3,8 @@ env:
   id: CartPole-v1
 network:
   hidden: [128, 128]
+agent:
+  gamma: 0.995 # A slow drift off the track takes hundreds of steps to matter.
 optimizer:
   learning_rate: 2.3e-3
   final_rate_share: 0.02
@@ -11,6 +13,7 @@ schedule:
   steps_per_round: ${fit:256,0.05}
   target_period_steps: 256
   epsilon:
+    end: 0.2 # Keeps falls in the replay, so that they are not forgotten.
     steps: ${fit:8_000,0.2}
 eval:
   every_steps: 5_000

@@ -1,3 +1,3 @@
 # @package _global_
 agent:
-  n_step: 5
+  n_step: 10
