@@ -29,7 +29,7 @@ def main() -> None:
     )
     parser.add_argument("envs", nargs="*", default=CLASSIC)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=100, help="lower ones were tuned on")
+    parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--set", action="append", default=[], help="passed on to dqn train")
     args = parser.parse_args()
