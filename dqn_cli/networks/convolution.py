@@ -49,6 +49,7 @@ def _patches(x: Array, size: int, stride: int) -> Array:
     batch, height, width, channels = x.shape
     positions = (batch, (height - size) // stride + 1, (width - size) // stride + 1)
     corners = np.indices(positions).reshape(3, -1).T * (1, stride, stride * channels)
+    x = lax.optimization_barrier(x)  # Fused with the reshape, the layer before is 4 times slower.
     patches = lax.gather(
         lax.optimization_barrier(x.reshape(batch, height, width * channels)),
         corners.astype(np.int32),
@@ -84,7 +85,9 @@ def _kernel_gradient(dy: Array, patches: Array) -> Array:
     """The sum over all positions is one long, thin product. In parts, threads can share it."""
     parts = math.gcd(len(patches), 8)
     dy, patches = (x.reshape(parts, -1, x.shape[-1]) for x in (dy, patches))
-    return product("pfn,pnk->pfk", dy.mT, patches).sum(0).T
+    if jax.__version_info__ < (0, 12):  # Its product leaves bfloat16 if it has to transpose.
+        return product("pfn,pnk->pfk", dy.mT, patches).sum(0).T
+    return product("pnf,pnk->pfk", dy, patches).sum(0).T
 
 
 def _input_gradient(dy: Array, kernel: Array, stride: int) -> Array:
