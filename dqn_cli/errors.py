@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """A failure while running. The command exits with status 1."""
 
 
+class EnvError(RunError):
+    """An environment failed. The agent is sound, so the run can be saved."""
+
+
 def suggest(wrong: str, choices: Iterable[str], otherwise: str = "") -> str:
     """Return a sentence that names the nearest choice, or `otherwise` if none is near."""
     by_lower = {choice.lower(): choice for choice in choices}

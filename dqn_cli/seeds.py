@@ -13,6 +13,8 @@ class Stream(IntEnum):
     TRAIN_ENVS = 3
     EVAL_ENVS = 4
     EVAL_ACTING = 5
+    RESEEDING = 6
+    RESTARTED_ENVS = 7
 
 
 def derive_seeds(seed: int, stream: Stream, count: int = 1) -> list[int]:

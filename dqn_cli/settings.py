@@ -1,5 +1,9 @@
-"""What every part's settings share. Default values live in conf/, not in these classes."""
+"""What every part's settings share.
 
+A run's defaults live in conf/. A default in a class means "off", for a config that lacks the key.
+"""
+
+from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -20,6 +24,8 @@ _NUMBER = BeforeValidator(_refuse_bool)
 Count = Annotated[int, Field(ge=0, le=MAX_STEPS), _NUMBER]
 PositiveCount = Annotated[int, Field(ge=1, le=MAX_STEPS), _NUMBER]
 Positive = Annotated[float, Field(gt=0), _NUMBER]
+NonNegative = Annotated[float, Field(ge=0), _NUMBER]
+Number = Annotated[float, _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**32), _NUMBER]
 
@@ -29,3 +35,12 @@ def settings(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that checks its values and refuses unknown keys."""
     config = ConfigDict(extra="forbid", allow_inf_nan=False)
     return cast(type[T], dataclass(cls, frozen=True, config=config))
+
+
+def flatten_config(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return a nested config's values by their dotted keys."""
+    flat = {}
+    for key, value in config.items():
+        nested = isinstance(value, Mapping) and value
+        flat |= flatten_config(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat

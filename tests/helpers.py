@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from dqn_cli.experiments.jobs import train_job
+from dqn_cli.experiments.train_jobs import train_job
 
 LOOP = "env=gym env.id=toy_envs:Loop-v0 network.hidden=[16] eval.every_steps=0"
 TINY = "env=cartpole network.hidden=[8] schedule.total_steps=400 eval.every_steps=0"

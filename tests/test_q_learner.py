@@ -9,7 +9,7 @@ from helpers import LOOP, config
 from dqn_cli.agents.optimizers import descent_direction, learning_rate_at
 from dqn_cli.agents.q_learner import Learner
 from dqn_cli.envs.make import make_envs
-from dqn_cli.experiments.jobs import train_job
+from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.replay.sampling import Transition
 from dqn_cli.training.plan import make_plan
 from dqn_cli.training.runner import MAX_BURST, Runner

@@ -3,3 +3,8 @@ n_step: 1
 double: false
 loss: huber
 clip_rewards: true
+huber_delta: 1.0
+target_tau: 1.0 # a plain copy
+munchausen: false
+munchausen_alpha: 0.9 # this and the next: Vieillard et al. 2020
+munchausen_tau: 0.03

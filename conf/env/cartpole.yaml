@@ -3,6 +3,9 @@ env:
   id: CartPole-v1
 network:
   hidden: [128, 128]
+  standardize: false
+  v_min: 0.0
+  v_max: 200.0
 agent:
   gamma: 0.995 # A slow drift off the track takes hundreds of steps to matter.
 optimizer:

@@ -4,6 +4,9 @@ env:
   id: LunarLander-v3
 network:
   hidden: [128, 128]
+  standardize: false
+  v_min: -200.0
+  v_max: 200.0
 optimizer:
   final_rate_share: 0.02
 replay:

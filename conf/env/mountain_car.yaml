@@ -3,6 +3,9 @@ env:
   id: MountainCar-v0
 network:
   hidden: [128, 128]
+  standardize: false
+  v_min: -100.0
+  v_max: 0.0
 optimizer:
   learning_rate: 3.0e-3
   final_rate_share: 0.02

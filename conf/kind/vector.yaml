@@ -5,10 +5,14 @@ defaults:
 
 env:
   num_envs: 8
+  sticky: 0.0
   atari: null
 network:
   contrast_gain: null
   init: uniform
+  standardize: true
+  v_min: -100.0 # rewards up to 1 in size, at a gamma of 0.99
+  v_max: 100.0
 agent:
   clip_rewards: false
 optimizer:

@@ -1,2 +1,3 @@
 convolutions: []
+impala: []
 hidden: [256, 256]

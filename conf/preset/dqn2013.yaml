@@ -6,7 +6,6 @@ defaults:
   - override /network: dqn2013
   - override /optimizer: rmsprop
 
-preset: dqn2013
 env:
   atari:
     crop: true

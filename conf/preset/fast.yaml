@@ -4,7 +4,6 @@ defaults:
   - override /network: dqn2013
   - override /optimizer: adam
 
-preset: fast
 env:
   num_envs: 32
 network:

@@ -1,11 +1,10 @@
 # @package _global_
 # Source: Mnih et al. 2015, with details from DeepMind's dqn_zoo.
-# The base files of agent/, replay/ and schedule/ hold this paper's values.
+# train.yaml and the base files of agent/ and schedule/ hold this paper's values.
 # docs/algorithms.md lists the departures.
 defaults:
   - override /network: nature
   - override /optimizer: centered_rmsprop
 
-preset: nature
 eval:
   protocol: noop_5min

@@ -1,2 +1,1 @@
-capacity: ${fit:1_000_000,1} # steps, over all environments
-batch_size: 32
+prioritized: false

@@ -21,7 +21,10 @@ class AgentState(NamedTuple):
 class Agent(Protocol):
     """Pure functions, for the loop to compile. A `step` is the run's count of steps, [] int32."""
 
-    def init(self, key: Array) -> AgentState: ...
+    def init_weights(self, key: Array) -> Params: ...
+
+    def init(self, weights: Params) -> AgentState:
+        """Start from fresh weights or from a checkpoint's."""
 
     def observe(self, memory: Any, action: Array, timestep: Timestep) -> Any:
         """Remember that `action` led to `timestep`, and return the new memory."""
@@ -37,5 +40,5 @@ class Agent(Protocol):
     def weights(self, learner: Any) -> Params:
         """Return what a checkpoint needs in order to play."""
 
-    def schedules(self, step: int) -> dict[str, float]:
+    def schedules(self, step: Array) -> Metrics:
         """Return the scheduled values at this step, for the logs."""

@@ -1,5 +1,8 @@
 """Optimisers whose learning rate follows the run's steps, not their own count of updates."""
 
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -12,6 +15,8 @@ def descent_direction(settings: OptimizerSettings) -> optax.GradientTransformati
     decay, eps = settings.square_decay, settings.eps
     scaling = {
         "adam": optax.scale_by_adam(b2=decay, eps=eps),
+        "radam": optax.scale_by_radam(b2=decay, eps=eps),
+        "adadelta": optax.scale_by_adadelta(decay, eps),
         "rmsprop": optax.scale_by_rms(decay, eps, eps_in_sqrt=True),
         "centered_rmsprop": optax.scale_by_stddev(decay, eps, eps_in_sqrt=True),
     }[settings.name]
@@ -23,3 +28,12 @@ def descent_direction(settings: OptimizerSettings) -> optax.GradientTransformati
 def learning_rate_at(settings: OptimizerSettings, step: Array | int) -> Array:
     progress = jnp.minimum(step / max(settings.anneal_steps, 1), 1)
     return settings.learning_rate * (1 - progress * (1 - settings.final_rate_share))
+
+
+def descend(
+    settings: OptimizerSettings, params: Any, gradients: Any, state: optax.OptState, step: Array
+) -> tuple[Any, optax.OptState]:
+    """Return the weights and the optimiser's state after one update."""
+    direction, state = descent_direction(settings).update(gradients, state)
+    rate = learning_rate_at(settings, step)
+    return jax.tree.map(lambda weight, d: weight - rate * d, params, direction), state

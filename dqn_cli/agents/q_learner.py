@@ -1,4 +1,4 @@
-"""Q-learning from replay, with a target network (Mnih et al. 2013 and 2015)."""
+"""Q-learning from replay (Mnih et al. 2013 and 2015), and all the parts that combine with it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,25 +9,24 @@ import optax
 from jax import Array, lax
 
 from dqn_cli.agents.base import AgentState, Metrics
-from dqn_cli.agents.exploration import GREEDY, epsilon_at, epsilon_greedy
-from dqn_cli.agents.optimizers import descent_direction, learning_rate_at
+from dqn_cli.agents.batches import Sequences, Transitions
+from dqn_cli.agents.exploration import Carry, Explorer, only_allowed
+from dqn_cli.agents.losses import Miss, miss
+from dqn_cli.agents.optimizers import descend, descent_direction, learning_rate_at
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
-from dqn_cli.agents.targets import td_target
+from dqn_cli.agents.targets import backup
 from dqn_cli.envs.base import Timestep
-from dqn_cli.envs.spaces import Spaces
 from dqn_cli.networks.q_network import Params, QNetwork
-from dqn_cli.replay.sampling import Transition, sample
-from dqn_cli.replay.settings import ReplaySettings
-from dqn_cli.replay.storage import Storage, init_storage, store
-
-LOSSES = {"huber": optax.huber_loss, "squared": optax.l2_loss}
+from dqn_cli.networks.standardize import calibrated
+from dqn_cli.replay.sampling import Memory, Replay
+from dqn_cli.replay.windows import Transition
 
 
 class Learner(NamedTuple):
     online: Params
-    target: Params
-    target_periods: Array  # [] int32; whole periods that had passed when the target was copied.
+    target: Params | None
+    target_periods: Array  # [] int32; whole periods that had passed when the target last moved.
     optimizer: optax.OptState
 
 
@@ -36,83 +35,117 @@ class QLearner:
     settings: AgentSettings
     optimizer: OptimizerSettings
     schedule: Schedule
-    replay: ReplaySettings
+    replay: Replay
     network: QNetwork
-    spaces: Spaces
-    num_envs: int
+    explorer: Explorer
 
-    def init(self, key: Array) -> AgentState:
-        online = self.network.init_params(key, self.spaces)
-        optimizer = descent_direction(self.optimizer).init(online)
-        learner = Learner(online, self.network.rounded(online), jnp.int32(0), optimizer)
-        memory = init_storage(self.spaces, self.num_envs, self.replay.capacity)
-        return AgentState(learner, memory, carry=jnp.full(self.num_envs, GREEDY, jnp.int32))
+    def init_weights(self, key: Array) -> Params:
+        return self.network.init_params(key, self.replay.spaces)
 
-    def observe(self, memory: Storage, action: Array, timestep: Timestep) -> Storage:
-        return store(memory, action, timestep)
+    def init(self, weights: Params) -> AgentState:
+        target = self._as_target(weights) if self.schedule.target_period_steps else None
+        optimizer = descent_direction(self.optimizer).init(weights)
+        learner = Learner(weights, target, jnp.int32(0), optimizer)
+        return AgentState(learner, self.replay.init(), self.explorer.init())
+
+    def observe(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
+        return self.replay.add(memory, action, timestep)
 
     def act(
-        self, learner: Learner, carry: Array, timestep: Timestep, step: Array, key: Array
-    ) -> tuple[Array, Array]:
-        q = self.network.q_values(learner.online, timestep.observation)
-        epsilon, hold_steps = epsilon_at(self.schedule, step), self.schedule.epsilon.hold_steps
-        return epsilon_greedy(q, carry, timestep.episode_over, epsilon, hold_steps, key)
+        self, learner: Learner, carry: Carry, timestep: Timestep, step: Array, key: Array
+    ) -> tuple[Carry, Array]:
+        return self.explorer.act(learner.online, carry, timestep, step, key)
 
     def learn(
-        self, learner: Learner, memory: Storage, step: Array, key: Array
-    ) -> tuple[Learner, Storage, Metrics]:
-        learner = self._refresh_target(learner, step)
-        size, n_step = self.replay.batch_size, self.settings.n_step
-        batch = sample(memory, key, size, self.spaces.frame_stack, n_step)
-        gradients, metrics = jax.grad(self.loss, has_aux=True)(
-            learner.online, batch, self.targets(learner, batch)
+        self, learner: Learner, memory: Memory, step: Array, key: Array
+    ) -> tuple[Learner, Memory, Metrics]:
+        online, target, periods, optimizer = self._move_target(learner, step)
+        draw = self.replay.draw(memory, step, key)
+        kind = Sequences if self.network.settings.lstm else Transitions
+        batch = kind(self.replay, memory.storage, draw, self.settings.n_step)
+        online = calibrated(online, batch.transitions.observation)
+        target = target and calibrated(target, batch.transitions.observation)
+        gradients, (priorities, metrics) = jax.grad(self.loss, has_aux=True)(
+            online, target, batch, jax.random.fold_in(key, 2**31 - 1)
         )
-        direction, optimizer = descent_direction(self.optimizer).update(
-            gradients, learner.optimizer
-        )
-        rate = learning_rate_at(self.optimizer, step)
-        online = jax.tree.map(lambda weight, d: weight - rate * d, learner.online, direction)
-        return learner._replace(online=online, optimizer=optimizer), memory, metrics
+        online, optimizer = descend(self.optimizer, online, gradients, optimizer, step)
+        memory = self.replay.reprioritize(memory, draw, batch.priorities(priorities))
+        return Learner(online, target, periods, optimizer), memory, metrics
 
-    def targets(self, learner: Learner, batch: Transition) -> Array:
-        valuer = learner.target if self.schedule.target_period_steps else learner.online
-        q_valuer = q_chooser = self.network.q_values(valuer, batch.next_observation)
-        if self.settings.double:
-            q_chooser = self.network.q_values(learner.online, batch.next_observation)
-        rewards = jnp.clip(batch.rewards, -1, 1) if self.settings.clip_rewards else batch.rewards
-        return jax.vmap(td_target, in_axes=(0, 0, 0, 0, 0, None))(
-            rewards, batch.steps, batch.terminated, q_chooser, q_valuer, self.settings.gamma
-        )
+    def loss(
+        self, online: Params, target: Params | None, batch: Transitions, key: Array
+    ) -> tuple[Array, tuple[Array, Metrics]]:
+        """Also return each transition's priority, and the metrics."""
+        network, (online_key, target_key) = self.network, jax.random.split(key)
+        online_tm1, online_t = batch.outputs(network, online, online_key)
+        valuer_tm1, valuer_t = lax.stop_gradient(online_tm1), online_t
+        if target:
+            valuer_tm1, valuer_t = batch.outputs(network, target, target_key)
+        chooser_t = online_t if self.settings.double else valuer_t
+        for_each_head = jax.vmap(self._miss, in_axes=(None, None, 0, 0, 0, 0))
+        values = (each.values for each in (online_tm1, valuer_tm1, valuer_t, chooser_t))
+        misses, q = jax.vmap(for_each_head)(batch.transitions, online_tm1.fractions, *values)
+        weights = batch.weights[:, None] * self._bootstrap_weights(batch)
+        loss = (weights * misses.loss).mean()
+        real = (batch.transitions.steps > 0)[:, None]
+        watched = {"q_mean": q[0], "q_max": q[1], "td_error": jnp.abs(misses.td_error)}
+        metrics = {name: value.mean(where=real) for name, value in watched.items()}
+        return loss, (misses.priority.mean(axis=1), {"loss": loss} | metrics)
 
-    def loss(self, online: Params, batch: Transition, targets: Array) -> tuple[Array, Metrics]:
-        q = self.network.q_values(online, batch.observation)
-        q_taken = q[jnp.arange(len(q)), batch.action]
-        loss = LOSSES[self.settings.loss](q_taken, targets).mean()
-        metrics = {
-            "loss": loss,
-            "q_mean": q_taken.mean(),
-            "q_max": q.max(axis=1).mean(),
-            "td_error": jnp.abs(targets - q_taken).mean(),
-        }
-        return loss, metrics
+    def _miss(
+        self,
+        transition: Transition,
+        fractions: Array,
+        online_tm1: Array,  # [actions, atoms], like the next three.
+        valuer_tm1: Array,
+        valuer_t: Array,
+        chooser_t: Array,
+    ) -> tuple[Miss, tuple[Array, Array]]:
+        """Judge one head on one transition. Also return the taken and the best action's value."""
+        means, action = self.network.means, transition.action
+        target = backup(self.settings, transition, means(valuer_tm1), means(chooser_t))
+        result = miss(self.settings, self.network, online_tm1[action], fractions, target, valuer_t)
+        q = means(online_tm1)
+        return result, (q[action], only_allowed(q, transition.observation.mask).max())
 
-    def _refresh_target(self, learner: Learner, step: Array) -> Learner:
-        if not self.schedule.target_period_steps:
+    def _bootstrap_weights(self, batch: Transitions) -> Array | float:
+        """Which heads learn from a step follows from its place, so nothing has to be stored."""
+        share, heads = self.settings.bootstrap_share, self.network.settings.heads
+        if share == 1 or heads == 1:
+            return 1.0
+
+        def chosen(row: Array, env: Array) -> Array:
+            key = jax.random.fold_in(jax.random.fold_in(jax.random.key(0), env), row)
+            return jax.random.bernoulli(key, share, (heads,))
+
+        return jax.vmap(chosen)(batch.rows, batch.envs) / share
+
+    def _as_target(self, weights: Params) -> Params:
+        """A soft update's small moves would be lost to rounding."""
+        return self.network.rounded(weights) if self.settings.target_tau == 1 else weights
+
+    def _move_target(self, learner: Learner, step: Array) -> Learner:
+        if learner.target is None:
             return learner
-        periods = step // self.schedule.target_period_steps
+        due, tau = step // self.schedule.target_period_steps, self.settings.target_tau
+
+        def move(state: tuple[Params, Array]) -> tuple[Params, Array]:
+            target, periods = state
+            if tau == 1:
+                return self._as_target(learner.online), due
+            share = 1 - (1 - tau) ** (due - periods)
+            return optax.incremental_update(learner.online, target, share), due
+
         # A loop of one turn or none. Unlike `cond` and `where`, it costs nothing when not due.
-        target, periods = lax.while_loop(
-            lambda state: state[1] < periods,
-            lambda _: (self.network.rounded(learner.online), periods),
-            (learner.target, learner.target_periods),
-        )
+        state = learner.target, learner.target_periods
+        target, periods = lax.while_loop(lambda state: state[1] < due, move, state)
         return learner._replace(target=target, target_periods=periods)
 
     def weights(self, learner: Learner) -> Params:
         return learner.online
 
-    def schedules(self, step: int) -> dict[str, float]:
-        return {
-            "epsilon": float(epsilon_at(self.schedule, step)),
-            "learning_rate": float(learning_rate_at(self.optimizer, step)),
-        }
+    def schedules(self, step: Array) -> Metrics:
+        values = {"learning_rate": learning_rate_at(self.optimizer, step)}
+        if self.replay.settings.prioritized:
+            values["importance"] = self.replay.importance_at(step)
+        return values | self.explorer.schedules(step)

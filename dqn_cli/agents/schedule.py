@@ -5,11 +5,12 @@ so their number changes neither how many updates there are nor the step that eac
 """
 
 import math
+from dataclasses import field
 from fractions import Fraction
 from functools import cached_property
 
 from dqn_cli.errors import UsageError
-from dqn_cli.settings import Count, Positive, PositiveCount, Share, settings
+from dqn_cli.settings import Count, NonNegative, Positive, PositiveCount, Share, settings
 
 
 @settings
@@ -18,6 +19,17 @@ class EpsilonSettings:
     end: Share
     steps: Count  # From the end of the warm-up.
     hold_steps: PositiveCount  # How long, on average, a random action is kept up.
+    exponential: bool = False  # If so, `steps` is the time constant of its fall.
+    off_steps: Count = 0  # If not 0, ε is 0 from this step on.
+
+
+@settings
+class TemperatureSettings:
+    """For Boltzmann exploration. At 0, the best action is taken."""
+
+    start: NonNegative = 0.0
+    end: NonNegative = 0.0
+    steps: Count = 0  # From the end of the warm-up.
 
 
 @settings
@@ -29,6 +41,7 @@ class Schedule:
     target_period_steps: Count  # 0 means no target network.
     max_minutes: Positive | None
     epsilon: EpsilonSettings
+    temperature: TemperatureSettings = field(default_factory=TemperatureSettings)
 
     def __post_init__(self) -> None:
         if self.steps_per_update < 0.001:

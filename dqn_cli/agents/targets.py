@@ -1,18 +1,67 @@
 """What a Q-value is trained towards. The maths covers one transition; `vmap` adds the batch."""
 
+from typing import NamedTuple
+
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dqn_cli.agents.exploration import only_allowed
+from dqn_cli.agents.settings import AgentSettings
+from dqn_cli.replay.windows import Transition
 
-def td_target(
-    rewards: Array,  # [n]; zero after the first `steps`.
-    steps: Array,  # [] int32
-    terminated: Array,  # [] bool; a time limit is False, so it bootstraps.
-    q_chooser: Array,  # [actions], at the state reached; chooses the action.
-    q_valuer: Array,  # [actions], at the state reached; values that choice.
-    gamma: float,
+MUNCHAUSEN_FLOOR = -1.0  # Of tau * log(policy), which has no lower bound of its own.
+
+
+class Backup(NamedTuple):
+    """The target is `offset + discount * Z`, where Z is the next return under `policy`."""
+
+    offset: Array  # []
+    discount: Array  # []; 0 after a terminal state. A time limit is not one.
+    policy: Array  # [actions]; the chance of each next action.
+
+
+def backup(
+    settings: AgentSettings,
+    transition: Transition,
+    q_valuer_tm1: Array,  # [actions], at the transition's start.
+    q_chooser_t: Array,  # [actions], at the state reached. For Double DQN, the online network's.
+) -> Backup:
+    rewards = jnp.clip(transition.rewards, -1, 1) if settings.clip_rewards else transition.rewards
+    discounts = settings.gamma ** jnp.arange(len(rewards) + 1)
+    offset = jnp.sum(discounts[:-1] * rewards)
+    discount = jnp.where(transition.terminated, 0.0, discounts[transition.steps])
+    q_t = only_allowed(q_chooser_t, _usable(transition.next_observation.mask))
+    if not settings.munchausen:
+        return Backup(offset, discount, jax.nn.one_hot(jnp.argmax(q_t), len(q_t)))
+    # Vieillard et al. (2020): a soft policy's entropy counts, and so does the action's log-chance.
+    tau = settings.munchausen_tau
+    q_tm1 = only_allowed(q_valuer_tm1, _usable(transition.observation.mask))
+    log_chance = jax.nn.log_softmax(q_tm1 / tau)[transition.action]
+    bonus = settings.munchausen_alpha * jnp.maximum(tau * log_chance, MUNCHAUSEN_FLOOR)
+    policy = jax.nn.softmax(q_t / tau)
+    entropy = jax.scipy.special.entr(policy).sum()
+    return Backup(offset + bonus + discount * tau * entropy, discount, policy)
+
+
+def _usable(mask: Array | None) -> Array | None:
+    """A sequence can run on into rows that were never written, whose masks allow nothing."""
+    return None if mask is None else mask | ~mask.any()
+
+
+def lambda_returns(
+    rewards: Array,  # [time]
+    discounts: Array,  # [time]; 0 after a terminal state.
+    next_values: Array,  # [time]; the best Q-value at the state reached.
+    continued: Array,  # [time] bool; the next entry starts from the state reached.
+    trace_decay: float,
 ) -> Array:
-    """Return the n-step target. It is Double Q-learning when the chooser is not the valuer."""
-    discounts = gamma ** jnp.arange(len(rewards) + 1)
-    future = jnp.where(terminated, 0.0, q_valuer[jnp.argmax(q_chooser)])
-    return lax.stop_gradient(jnp.sum(discounts[:-1] * rewards) + discounts[steps] * future)
+    """Peng's Q(λ), for one environment's rollout. The last entry is never continued."""
+
+    def step(later: Array, now: tuple[Array, Array, Array, Array]) -> tuple[Array, Array]:
+        reward, discount, value, goes_on = now
+        target = reward + discount * (value + trace_decay * goes_on * (later - value))
+        return target, target
+
+    entries = rewards, discounts, next_values, continued
+    return lax.scan(step, jnp.float32(0), entries, reverse=True)[1]

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from dqn_cli.cli.terminal import StatusLine, stdout_reserved, table
-from dqn_cli.experiments.jobs import eval_job
+from dqn_cli.experiments.eval_jobs import eval_job
 
 
 def run(words: Sequence[str]) -> int:

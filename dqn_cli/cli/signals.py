@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C, SIGTERM and a closed terminal in a list. A second Ctrl-C does not wait."""
+    """Collect the signals that ask a run to stop. A second Ctrl-C does not wait."""
     received: list[int] = []
 
     def note(number: int, _frame: object) -> None:
@@ -15,7 +15,8 @@ def deferred_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         received.append(number)
 
-    numbers = [signal.SIGINT, signal.SIGTERM]
+    names = ("SIGINT", "SIGTERM", "SIGUSR1")  # Schedulers send the last before a time limit.
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     # Under nohup, a closed terminal must go on being ignored.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)

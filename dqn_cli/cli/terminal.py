@@ -71,6 +71,10 @@ class StatusLine:
         if self._live:
             self._bar.stop()
 
+    def note(self, text: str) -> None:
+        """Print a line that stays. While the bar is live, it is moved out of the way."""
+        print(text, file=sys.stderr, flush=True)
+
     def show(self, share: float, text: str) -> None:
         if self._live:
             self._bar.update(self._task, completed=share, description=text)

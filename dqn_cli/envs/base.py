@@ -1,41 +1,34 @@
 """The contract between environments and everything above them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from dqn_cli.envs.spaces import Spaces
+from dqn_cli.envs.observations import Observation
 
 
 class Timestep(NamedTuple):
     """What one action did in each environment. An episode that ends restarts in the same step.
 
-    The fields are NumPy arrays on the host, and JAX arrays inside compiled code.
+    The arrays are NumPy's on the host, and JAX's inside compiled code.
     """
 
-    observation: Any  # [env, ...]; what to act on next, so a new episode's first if one ended.
+    observation: Observation  # What to act on next, so a new episode's first if one ended.
     reward: Any  # [env] float32; never clipped.
     terminated: Any  # [env] bool; no later reward counts: a terminal state, or a lost life.
-    episode_over: Any  # [env] bool; by a terminal state or by a time limit.
-    final_observation: Any  # [env, ...]; the episode's last. Meaningful only where truncated.
-
-    @property
-    def truncated(self) -> Any:
-        """Where a time limit ended the episode, so that its last state still has a value."""
-        return self.episode_over & ~self.terminated
+    truncated: Any  # [env] bool; a time limit ended the episode, so its last state has a value.
+    first: Any  # [env] bool; `observation` opens an episode. After a reset, only this is set.
+    final_observation: Observation  # The episode's last. Meaningful only where truncated.
 
 
-def first_timestep(observation: np.ndarray) -> Timestep:
-    """Present a reset as the end of an episode that leaves nothing to learn from."""
-    over = np.ones(len(observation), bool)
-    return Timestep(observation, np.zeros(len(over), np.float32), over, over, observation)
+def first_timestep(observation: Observation, count: int) -> Timestep:
+    no, yes = np.zeros(count, bool), np.ones(count, bool)
+    return Timestep(observation, np.zeros(count, np.float32), no, no, yes, observation)
 
 
 class Envs(Protocol):
-    """A batch of environments. Actions are indices from 0 to `spaces.num_actions - 1`."""
-
-    spaces: Spaces
+    """A batch of environments, which take actions as `Spaces.actions` encodes them."""
 
     def reset(self, seeds: Sequence[int]) -> Timestep:
         """Start an episode in each environment, each with its own seed."""
@@ -45,6 +38,12 @@ class Envs(Protocol):
 
     def recv(self) -> Timestep:
         """Finish the step. The arrays are the caller's to keep."""
+
+    def save(self) -> Any:
+        """Return JSON data for `restore`, as of the last complete step."""
+
+    def restore(self, saved: Any, on_progress: Callable[[float], None]) -> bool:
+        """Return to a saved state. False means that this failed, and that `reset` must follow."""
 
     def render(self) -> np.ndarray:
         """Return the first environment's screen as [height, width, 3] uint8."""

@@ -1,100 +1,98 @@
-"""Gymnasium environments, stepped one after another in this process."""
+"""A batch of Gymnasium environments, shared among worker processes or run in this one."""
 
-import os
-import traceback
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from dqn_cli.envs.base import Timestep, first_timestep
+from dqn_cli.envs.hosts import ThisProcess, Worker
+from dqn_cli.envs.observations import Observation, concatenate
+from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
-from dqn_cli.errors import RunError, UsageError, suggest
+from dqn_cli.envs.trails import Trail, arrived, load_trails, save_trails
 
-
-def make_gym_env(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    """Call `gymnasium.make`, and turn its complaints into messages that name the fix."""
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return gymnasium.make(env_id, **{"disable_env_checker": True} | kwargs)
-    except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv) as error:
-        hint = suggest(env_id.rpartition(":")[2], gymnasium.registry, otherwise=str(error))
-        raise UsageError(f"There is no Gymnasium environment {env_id!r}. {hint}") from error
-    except gymnasium.error.DependencyNotInstalled as error:
-        raise UsageError(f"{env_id} needs a package that is missing: {error}") from error
-    except Exception as error:  # The constructor is the user's code, given the user's arguments.
-        given = f" with env.kwargs={kwargs}" if kwargs else ""
-        raise UsageError(
-            f"Could not create {env_id}{given}: {type(error).__name__}: {error}"
-        ) from error
+MAX_TRAIL_STEPS = 100_000  # A longer episode restarts on resume, which bounds memory and the wait.
 
 
 class GymEnvs:
-    def __init__(self, env_id: str, kwargs: dict[str, Any], count: int, render: bool) -> None:
-        first = make_gym_env(env_id, kwargs)
-        if render:
-            modes = first.metadata.get("render_modes", [])
-            first.close()
-            if "rgb_array" not in modes:
-                raise UsageError(f"{env_id} cannot render to rgb_array. Leave out video=.")
-            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-            os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-            first = make_gym_env(env_id, kwargs | {"render_mode": "rgb_array"})
-        self._id = env_id
-        self.spaces = Spaces(first.observation_space, first.action_space)
-        self.steps_per_second: float = first.metadata.get("render_fps") or 30
-        self.time_limit_steps = first.spec.max_episode_steps if first.spec else None
-        self._envs = [first, *(make_gym_env(env_id, kwargs) for _ in range(count - 1))]
+    """The trails are kept here, so that a run can still be saved after its worker has died."""
+
+    def __init__(
+        self, settings: GymSettings, spaces: Spaces, count: int, workers: int, render: bool
+    ) -> None:
+        hosts = [Worker(settings) for _ in range(min(workers, count))]
+        self._hosts: Sequence[Worker | ThisProcess] = hosts or [ThisProcess()]
+        shares = np.array_split(np.arange(count), len(self._hosts))
+        self._shares = [slice(int(share[0]), int(share[-1]) + 1) for share in shares]
+        try:
+            for i, (host, share) in enumerate(zip(self._hosts, shares, strict=True)):
+                host.call("open", settings, spaces.to_json(), len(share), render and i == 0)
+            self._results()
+        except BaseException:
+            self.close()
+            raise
 
     def reset(self, seeds: Sequence[int]) -> Timestep:
-        try:
-            starts = [env.reset(seed=seed)[0] for env, seed in zip(self._envs, seeds, strict=True)]
-            return first_timestep(np.stack([self.spaces.encode(start) for start in starts]))
-        except Exception as error:
-            raise self._failure("reset", error) from error
+        self._call("reset", seeds)
+        self._observation = concatenate(self._results())
+        self._trails = [Trail(seed) for seed in seeds]
+        return first_timestep(self._observation, len(seeds))
 
     def send(self, actions: np.ndarray) -> None:
         self._actions = actions.tolist()
+        self._call("step", self._actions)
 
     def recv(self) -> Timestep:
-        try:
-            timestep = self._step()
-        except Exception as error:
-            raise self._failure("step", error) from error
-        if not np.isfinite(timestep.reward).all():
-            raise RunError(f"{self._id} gave a reward that is NaN or infinite. Fix its step().")
+        timesteps, generators = zip(*self._results(), strict=True)
+        for trail, action in zip(self._trails, self._actions, strict=True):
+            if len(trail.actions) < MAX_TRAIL_STEPS:
+                trail.actions.append(action)
+        for share, started in zip(self._shares, generators, strict=True):
+            for env, generator in started.items():
+                trail = self._trails[share.start + env]
+                trail.generator, trail.actions = generator, []
+        timestep: Timestep = timesteps[0]
+        if len(timesteps) > 1:
+            timestep = Timestep(*map(_join, zip(*timesteps, strict=True)))
+        self._observation = timestep.observation
         return timestep
 
-    def _failure(self, method: str, error: Exception) -> RunError:
-        origin = traceback.extract_tb(error.__traceback__)[-1]
-        return RunError(
-            f"{self._id} failed in {method}(), or returned something that does not fit its spaces "
-            f"or Gymnasium's API. {type(error).__name__}: {error} "
-            f"({origin.filename}, line {origin.lineno})"
-        )
+    def save(self) -> dict[str, Any]:
+        return save_trails(self._trails, self._observation)
 
-    def _step(self) -> Timestep:
-        count, spaces = len(self._envs), self.spaces
-        observations, finals = np.zeros((2, count, *spaces.shape), spaces.dtype)
-        rewards = np.zeros(count, np.float32)
-        terminated, over = np.zeros((2, count), bool)
-        for i, (env, action) in enumerate(zip(self._envs, self._actions, strict=True)):
-            observation, rewards[i], terminated[i], truncated, _ = env.step(spaces.decode(action))
-            if terminated[i] or truncated:
-                over[i], finals[i] = True, spaces.encode(observation)
-                observation, _ = env.reset()
-            observations[i] = spaces.encode(observation)
-        return Timestep(observations, rewards, terminated, over, finals)
+    def restore(self, saved: dict[str, Any], on_progress: Callable[[float], None]) -> bool:
+        self._trails = load_trails(saved)
+        if any(len(trail.actions) >= MAX_TRAIL_STEPS for trail in self._trails):
+            return False
+        on_progress(0)
+        self._call("retrace", self._trails)
+        observations = self._results()
+        if any(observation is None for observation in observations):
+            return False
+        self._observation = concatenate(observations)
+        return arrived(saved, self._observation)
 
     def render(self) -> np.ndarray:
-        try:
-            return np.array(self._envs[0].render())
-        except gymnasium.error.DependencyNotInstalled as error:
-            raise UsageError(f"Rendering needs a package that is missing: {error}") from error
+        self._hosts[0].call("render")
+        return np.asarray(self._hosts[0].result())
+
+    @property
+    def steps_per_second(self) -> float:
+        self._hosts[0].call("steps_per_second")
+        return float(self._hosts[0].result())
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        for host in self._hosts:
+            host.close()
+
+    def _call(self, method: str, for_each_env: Sequence[Any]) -> None:
+        for host, share in zip(self._hosts, self._shares, strict=True):
+            host.call(method, for_each_env[share])
+
+    def _results(self) -> list[Any]:
+        return [host.result() for host in self._hosts]
+
+
+def _join(parts: Sequence[Any]) -> Any:
+    return concatenate(parts) if isinstance(parts[0], Observation) else np.concatenate(parts)

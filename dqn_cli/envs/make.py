@@ -4,17 +4,23 @@ from contextlib import closing
 
 from dqn_cli.envs.atari import AtariEnvs
 from dqn_cli.envs.base import Envs
+from dqn_cli.envs.flicker import FlickeringEnvs
 from dqn_cli.envs.gym import GymEnvs
+from dqn_cli.envs.gym_factory import read_gym_spaces
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 
 
-def make_envs(env: EnvSettings, count: int, render: bool = False) -> Envs:
-    if env.atari:
-        return AtariEnvs(env.id, env.atari, env.sticky, count, render)
-    return GymEnvs(env.id, env.kwargs, count, render)
+def make_envs(env: EnvSettings, spaces: Spaces, count: int, render: bool = False) -> Envs:
+    """`spaces` are those that `read_spaces` found when the run began."""
+    if not env.atari:
+        return GymEnvs(env.gym, spaces, count, env.workers, render)
+    games = AtariEnvs(env.id, env.atari, env.sticky, count, render)
+    return FlickeringEnvs(games, env.flicker) if env.flicker else games
 
 
 def read_spaces(env: EnvSettings) -> Spaces:
-    with closing(make_envs(env, 1)) as envs:
-        return envs.spaces
+    if not env.atari:
+        return read_gym_spaces(env.gym)
+    with closing(AtariEnvs(env.id, env.atari, env.sticky, count=1, render=False)) as games:
+        return games.spaces

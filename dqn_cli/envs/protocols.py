@@ -1,9 +1,10 @@
 """The named sets of rules under which scores are measured."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from dqn_cli.envs.gym import GymEnvs
+from dqn_cli.envs.gym_factory import make_gym_env
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.errors import UsageError
 from dqn_cli.settings import MAX_STEPS
@@ -49,7 +50,8 @@ def make_protocol(
     max_steps: int | None = None,
 ) -> Protocol:
     """Apply a protocol to the environment that was trained on. None keeps the protocol's value."""
-    standard = _atari_protocol(name, env) if env.atari else _gym_protocol(name, env)
+    check_protocol(name, env)
+    standard = _atari_protocol(name, env) if env.atari else _gym_protocol(env)
     label = standard.label
     if epsilon is not None and epsilon != standard.epsilon:
         label += f"+epsilon={epsilon:g}"
@@ -64,30 +66,34 @@ def make_protocol(
     )
 
 
-def _atari_protocol(name: str, env: EnvSettings) -> Protocol:
-    assert env.atari
-    if name == "greedy":
+def check_protocol(name: ProtocolName, env: EnvSettings) -> None:
+    if env.atari and name == "greedy":
         raise UsageError(
             f"The protocol greedy is not for Atari. Choose from {', '.join(ATARI_PROTOCOLS)}."
         )
+    if not env.atari and name in ATARI_PROTOCOLS:
+        raise UsageError(
+            f"The protocol {name} is for Atari games, and {env.id} is not one. Leave it out."
+        )
+
+
+def _atari_protocol(name: str, env: EnvSettings) -> Protocol:
+    assert env.atari
     if name == "auto":  # Keep to the stickiness that the agent learnt under.
         name, sticky = "sticky_train" if env.sticky else "noop_30min", env.sticky
     else:
         sticky = ATARI_PROTOCOLS[name].sticky
     rules = ATARI_PROTOCOLS[name]
     label = name if sticky == rules.sticky else f"{name}+sticky={sticky:g}"
+    if env.flicker:
+        label += f"+flicker={env.flicker:g}"
     atari = replace(env.atari, noop_max=rules.noop_max, max_frames=rules.max_frames)
     # The evaluator applies the cap itself, so that it can count the episodes it cut short.
     env = replace(env, atari=replace(atari, max_frames=MAX_STEPS), sticky=sticky)
     return Protocol(label, env, rules.epsilon, atari.max_steps, rules.episodes)
 
 
-def _gym_protocol(name: str, env: EnvSettings) -> Protocol:
-    if name not in ("auto", "greedy"):
-        raise UsageError(
-            f"The protocol {name} is for Atari games, and {env.id} is not one. Leave it out."
-        )
-    envs = GymEnvs(env.id, env.kwargs, count=1, render=False)
-    envs.close()
-    max_steps = envs.time_limit_steps or UNLIMITED_ENV_MAX_STEPS
+def _gym_protocol(env: EnvSettings) -> Protocol:
+    with closing(make_gym_env(env.gym)) as one:
+        max_steps = (one.spec and one.spec.max_episode_steps) or UNLIMITED_ENV_MAX_STEPS
     return Protocol("greedy", env, epsilon=0.0, max_steps=max_steps, episodes=10)

@@ -1,11 +1,14 @@
 """Which environment to run, and how."""
 
+from dataclasses import field
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from dqn_cli.errors import UsageError
 from dqn_cli.settings import Count, PositiveCount, Share, settings
+
+WRAPPER_KEY = "_target_"  # Hydra's word for what to call.
 
 
 @settings
@@ -16,10 +19,29 @@ class AtariSettings:
     noop_max: Count  # An episode starts with up to this many idle frames.
     max_frames: PositiveCount
     life_loss_terminal: bool  # A lost life ends the return. The game goes on.
+    frame_stack: Annotated[PositiveCount, Field(le=32)] = 4
 
     @property
     def max_steps(self) -> int:
         return -(-self.max_frames // self.frame_skip)
+
+
+@settings
+class GymSettings:
+    """All that decides what a Gymnasium environment is."""
+
+    id: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    wrappers: tuple[str | dict[str, Any], ...] = ()  # Innermost first.
+    action_mask: bool = True  # Honour the one in `info`, if there is one.
+
+    def __post_init__(self) -> None:
+        for wrapper in self.wrappers:
+            if isinstance(wrapper, dict) and not isinstance(wrapper.get(WRAPPER_KEY), str):
+                raise UsageError(
+                    f"{wrapper} in env.wrappers does not say which wrapper it is. Write it as "
+                    f"{{{WRAPPER_KEY}: gymnasium.wrappers.TimeLimit, max_episode_steps: 100}}."
+                )
 
 
 @settings
@@ -29,15 +51,25 @@ class EnvSettings:
     kwargs: dict[str, Any]
     sticky: Annotated[Share, Field(lt=1)]
     atari: AtariSettings | None
+    wrappers: tuple[str | dict[str, Any], ...] = ()
+    action_mask: bool = False
+    workers: Annotated[Count, Field(le=512)] = 0  # Processes. 0 runs the environments in ours.
+    flicker: Annotated[Share, Field(lt=1)] = 0.0
 
     def __post_init__(self) -> None:
-        if self.atari and self.kwargs:
-            raise UsageError(
-                f"env.kwargs is for Gymnasium environments, and {self.id} is an Atari game. "
-                "Use env.sticky and the keys under env.atari."
-            )
-        if self.sticky and not self.atari:
-            raise UsageError(
-                f"env.sticky={self.sticky} is for Atari games, and {self.id} is not one. "
-                "Leave it out."
-            )
+        for key in ("kwargs", "wrappers", "workers") if self.atari else ():
+            if getattr(self, key):
+                raise UsageError(
+                    f"env.{key} is for Gymnasium environments, and {self.id} is an Atari game. "
+                    "Use env.sticky and the keys under env.atari."
+                )
+        for key in () if self.atari else ("sticky", "flicker"):
+            if getattr(self, key):
+                raise UsageError(
+                    f"env.{key}={getattr(self, key)} is for Atari games, and {self.id} is not "
+                    "one. Leave it out."
+                )
+
+    @property
+    def gym(self) -> GymSettings:
+        return GymSettings(self.id, self.kwargs, self.wrappers, self.action_mask)

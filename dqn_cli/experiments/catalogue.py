@@ -5,7 +5,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries conf/ inside the package. A checkout has it beside the package.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-GROUPS = ("preset", "network", "optimizer", "replay", "agent", "schedule")
+GROUPS = ("preset", "network", "optimizer", "replay", "exploration", "agent", "schedule")
 
 
 def choices(group: str) -> list[str]:

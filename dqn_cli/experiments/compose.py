@@ -1,11 +1,14 @@
 """Compose YAML files and overrides with Hydra, and check the result against the settings."""
 
+import copy
 import math
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import hydra
+import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
@@ -14,9 +17,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import CONF
-from dqn_cli.experiments.overrides import OPEN_KEY
+from dqn_cli.experiments.overrides import OPEN_KEYS
+from dqn_cli.settings import flatten_config
 
 T = TypeVar("T")
+
+EXPLORATION = "exploration"
+LATE_GROUPS = ("network", "optimizer", "replay", EXPLORATION)
+LITERAL_KEYS = (*OPEN_KEYS, "env.id", "env.wrappers")
 
 
 def _fit(default: int, share: float, *, _root_: Any) -> int:
@@ -30,44 +38,73 @@ def _fit(default: int, share: float, *, _root_: Any) -> int:
 OmegaConf.register_new_resolver("fit", _fit, replace=True)
 
 
-def compose(
-    root: str | None, groups: Mapping[str, str], values: Mapping[str, str]
-) -> dict[str, Any]:
+def compose(root: str, groups: Mapping[str, str], values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the root file's config as plain data, with these groups chosen and values set."""
-    overrides = [f"{group}={choice}" for group, choice in groups.items()]
+    overrides = [f"{group}={choice}" for group, choice in groups.items() if group != EXPLORATION]
     try:
         with hydra.initialize_config_dir(str(CONF), version_base=None):
-            config = hydra.compose(root, overrides)
-        OmegaConf.set_struct(config, False)  # The keys have been checked, and OPEN_KEY takes any.
-        # Hydra puts a chosen file in its group's early place, where the preset would overrule it.
-        for group in groups.keys() & {"network", "optimizer"}:
-            config[group].merge_with(OmegaConf.load(CONF / group / f"{groups[group]}.yaml"))
-        for key, text in values.items():
-            OmegaConf.update(config, key, parse_value(key, text), merge=key == OPEN_KEY)
-        data: Any = OmegaConf.to_container(config, resolve=True)
+            config: Any = OmegaConf.to_container(hydra.compose(root, overrides))
+        # A preset's way to explore must overrule an environment's ε, so it cannot be Hydra's group.
+        if preferred := config.pop(EXPLORATION, None):
+            config = updated(config, group_values({EXPLORATION: groups.get(EXPLORATION, preferred)}))
+        # What goes to the user's own code is text as it stands, whatever it holds.
+        literal = {key: value for key, value in values.items() if key.startswith(LITERAL_KEYS)}
+        config = updated(config, {k: v for k, v in values.items() if k not in literal})
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
     except (HydraException, OmegaConfBaseException) as error:
         raise UsageError(f"Could not compose the config: {str(error).splitlines()[0]}") from error
-    return dict(data)
+    return updated(resolved, literal)
+
+
+def group_values(groups: Mapping[str, str]) -> dict[str, Any]:
+    """Return what chosen files set. Hydra puts them early, where a preset would overrule them."""
+    values: dict[str, Any] = {}
+    for group in LATE_GROUPS:
+        if group in groups:
+            data = yaml.safe_load((CONF / group / f"{groups[group]}.yaml").read_bytes()) or {}
+            values |= flatten_config(data, "" if group == EXPLORATION else f"{group}.")
+    return values
+
+
+def updated(config: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy with values set by their dotted keys. Named arguments add to those there."""
+    result = copy.deepcopy(dict(config))
+    for key, value in values.items():
+        *sections, name = key.split(".")
+        section = result
+        for part in sections:
+            if not isinstance(section.get(part), dict):
+                section[part] = {}
+            section = section[part]
+        merge = isinstance(value, dict) and isinstance(section.get(name), dict)
+        section[name] = section[name] | value if merge else copy.deepcopy(value)
+    return result
 
 
 def parse_value(key: str, text: str) -> Any:
-    """Read a value in Hydra's grammar."""
+    """Read a value in Hydra's grammar. An argument for the user's code may also be any text."""
+    may_be_text = key.startswith(tuple(f"{open_key}." for open_key in OPEN_KEYS))
+    may_be_text &= not text.startswith(("[", "{"))
     try:
         (override,) = OverridesParser.create().parse_overrides([f"value={text}"])
     except HydraException as error:
+        if may_be_text:
+            return os.path.expanduser(text)
         raise UsageError(
             f"Could not read the value in {key}={text}. Write a list as [1,2], and put text "
             f"with special characters in inner quotes: \"{key}='...'\"."
         ) from error
-    if override.is_sweep_override():
-        raise UsageError(
-            f"{key}={text} has several values, and a command takes one. Write a list as "
-            f"{key}=[1,2], and a large number as 1e6 or 1_000_000."
-        )
-    return override.value()
+    if not override.is_sweep_override():
+        return override.value()
+    if may_be_text and re.search(r"[/\\]|\.[a-zA-Z]", text):  # A path with a comma in it.
+        return text
+    raise UsageError(
+        f"{key}={text} has several values, and a command takes one. Write a list as "
+        f"{key}=[1,2], and a large number as 1e6 or 1_000_000."
+    )
 
 
-def check(settings: type[T], data: Mapping[str, Any]) -> T:
+def check(settings: type[T], data: Mapping[str, Any], section: str = "") -> T:
     """Build the settings, or describe the first thing that is wrong with the data."""
     try:
         return TypeAdapter(settings).validate_python(data)
@@ -76,7 +113,9 @@ def check(settings: type[T], data: Mapping[str, Any]) -> T:
     context = problem.get("ctx", {})
     if isinstance(context.get("error"), UsageError):
         raise context["error"]
-    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    key = ".".join(part for part in (section, *problem["loc"]) if part and isinstance(part, str))
+    if problem["type"] == "missing":
+        raise UsageError(f"The config has no {key}. It has been cut short or edited.")
     value, reason = problem["input"], re.sub(r"^(Input|Value error,) ", "it ", problem["msg"])
     reason = reason.replace("valid tuple", "list, such as [64,64]")
     hint = suggest(str(value), re.findall(r"'(\w+)'", context.get("expected", "")))

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import gymnasium
 import yaml
 
 from dqn_cli.envs.atari import check_game, games
-from dqn_cli.envs.gym import GymEnvs
+from dqn_cli.envs.gym_factory import read_gym_spaces
+from dqn_cli.envs.settings import GymSettings
+from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import CONF, tuned_envs
-from dqn_cli.experiments.compose import compose
-from dqn_cli.experiments.overrides import OPEN_KEY, unquote
+from dqn_cli.experiments.compose import check, updated
+from dqn_cli.experiments.overrides import leaf_keys
 
 
 @dataclass(frozen=True)
@@ -21,22 +23,35 @@ class Environment:
     id: str
     file: str  # In conf/env.
     kind: str  # In conf/kind.
-    sticky: float = 0.0  # What the id itself asks for.
+    sticky: float | None = None  # What the id itself asks for.
+    spaces: Spaces | None = None  # Of a Gymnasium environment, whose kind they decide.
 
     @property
     def short_name(self) -> str:
         return self.id if self.file == "atari" else self.file
 
 
-def resolve_environment(overrides: Mapping[str, str]) -> Environment:
-    if "env" not in overrides and "env.id" not in overrides:
+def resolve_environment(values: Mapping[str, Any]) -> Environment:
+    """The arguments and wrappers can change the spaces, so they are read before all the rest."""
+    env = identify(values)
+    if env.kind == "atari":
+        return env
+    keys = tuple(leaf_keys(GymSettings, "env."))
+    data = updated({}, {k: v for k, v in values.items() if k.startswith(keys)} | {"env.id": env.id})
+    spaces = read_gym_spaces(check(GymSettings, data["env"], section="env"))
+    return replace(env, kind="vector" if spaces.blank.image is None else "pixels", spaces=spaces)
+
+
+def identify(values: Mapping[str, Any]) -> Environment:
+    """Find the id that a name stands for, without importing or creating anything."""
+    if "env" not in values and "env.id" not in values:
         raise UsageError("Say what to train on, such as env=cartpole or env=breakout.")
-    name = unquote(overrides.get("env", "gym"))
+    name = str(values.get("env", "gym"))
     if name in ("gym", "atari"):
-        if "env.id" not in overrides:
+        if "env.id" not in values:
             raise UsageError(f"env={name} needs env.id, such as env.id=CartPole-v1.")
-        name = unquote(overrides["env.id"])
-    elif "env.id" in overrides:
+        name = str(values["env.id"])
+    elif "env.id" in values:
         raise UsageError(f"env={name} and env.id both name an environment. Use env=gym env.id=...")
 
     name = name.removeprefix("ale_py:")  # Gymnasium's way to import ALE, which is done already.
@@ -52,11 +67,10 @@ def resolve_environment(overrides: Mapping[str, str]) -> Environment:
         check_game(env_id)
         return Environment(env_id, "atari", "atari")
     if not spec and ":" not in env_id:
-        hint = suggest(name, [*short_names, *gymnasium.registry], "See dqn train --help.")
-        raise UsageError(f"Unknown environment {name!r}. {hint}")
-    with closing(GymEnvs(env_id, _kwargs(overrides), count=1, render=False)) as envs:
-        kind = "pixels" if envs.spaces.is_image else "vector"
-    return Environment(env_id, tuned.get(env_id, "gym"), kind)
+        other = f"If a package registers it, pass env=PACKAGE:{name}."
+        hint = suggest(name, [*short_names, *gymnasium.registry])
+        raise UsageError(f"Unknown environment {name!r}. {f'{hint} {other}'.strip()}")
+    return Environment(env_id, tuned.get(env_id, "gym"), "vector")
 
 
 def _tuned_id(short_name: str) -> str:
@@ -77,12 +91,3 @@ def _from_ale_id(env_id: str, kwargs: Mapping[str, object]) -> Environment:
         )
     check_game(game)
     return Environment(game, "atari", "atari", float(str(kwargs["repeat_action_probability"])))
-
-
-def _kwargs(overrides: Mapping[str, str]) -> dict[str, object]:
-    """The arguments can decide the spaces, so they are needed before the rest is composed."""
-    values = {key: text for key, text in overrides.items() if key.startswith(OPEN_KEY)}
-    kwargs = compose(None, {}, values).get("env", {}).get("kwargs", {})
-    if not isinstance(kwargs, dict):
-        raise UsageError(f"{OPEN_KEY} takes named arguments, such as {OPEN_KEY}.size=9.")
-    return kwargs

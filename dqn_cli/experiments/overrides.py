@@ -1,13 +1,15 @@
 """The user's `key=value` words: checking their keys, and keeping paths out of Hydra's grammar."""
 
 import dataclasses
+import os
 import typing
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from dqn_cli.errors import UsageError, suggest
 
-OPEN_KEY = "env.kwargs"  # Any key may follow it.
+OPEN_KEYS = ("env.kwargs", "network.kwargs")  # Any key may follow these.
 NICKNAMES = {"lr": "learning_rate", "steps": "total_steps", "output": "out"}
 
 
@@ -20,12 +22,16 @@ def split_overrides(words: Sequence[str], keys: Collection[str]) -> dict[str, st
         if not equals:
             hint = suggest(key.lstrip("-"), keys, "Add --help to see examples.")
             raise UsageError(f"Expected key=value, got {word!r}. {hint.replace('?', '=...?')}")
-        if key not in keys and not (OPEN_KEY in keys and key.startswith(f"{OPEN_KEY}.")):
-            raise UsageError(f"Unknown key {key!r}. {_nearest_key(key, keys)}")
+        check_key(key, keys)
         if not value:
             raise UsageError(f"{key}= has no value. Write it as {key}=VALUE, with no spaces.")
         overrides[key] = value
     return overrides
+
+
+def check_key(key: str, keys: Collection[str]) -> None:
+    if key not in keys and not key.startswith(tuple(f"{k}." for k in OPEN_KEYS if k in keys)):
+        raise UsageError(f"Unknown key {key!r}. {_nearest_key(key, keys)}")
 
 
 def _nearest_key(key: str, keys: Collection[str]) -> str:
@@ -42,6 +48,10 @@ def unquote(text: str) -> str:
     """Take text as typed, less the inner quotes that Hydra's users put around paths."""
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     return text[1:-1] if quoted else text
+
+
+def as_path(text: str | None) -> Path | None:
+    return None if text in (None, "null") else Path(os.path.expanduser(unquote(str(text))))
 
 
 def leaf_keys(settings: Any, prefix: str = "") -> Iterator[str]:

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from dqn_cli.networks.products import product
+from dqn_cli.networks.products import product, sum_of_outer_products
 
 FEW_CHANNELS = 16
 
@@ -85,9 +85,7 @@ def _kernel_gradient(dy: Array, patches: Array) -> Array:
     """The sum over all positions is one long, thin product. In parts, threads can share it."""
     parts = math.gcd(len(patches), 8)
     dy, patches = (x.reshape(parts, -1, x.shape[-1]) for x in (dy, patches))
-    if jax.__version_info__ < (0, 12):  # Its product leaves bfloat16 if it has to transpose.
-        return product("pfn,pnk->pfk", dy.mT, patches).sum(0).T
-    return product("pnf,pnk->pfk", dy, patches).sum(0).T
+    return sum_of_outer_products(dy, patches).sum(0).T
 
 
 def _input_gradient(dy: Array, kernel: Array, stride: int) -> Array:

@@ -6,12 +6,15 @@ from collections.abc import Callable
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from dqn_cli.networks.convolution import patch_convolution, stock_convolution
 from dqn_cli.networks.products import dense_product
 
 Initializer = Callable[[Array, tuple[int, ...]], Array]
+
+RANDOMNESS = "randomness"  # The name of the key for noise and for sampled fractions.
+SQUARINGS = 6  # As good as 2 ** 6 rounds of power iteration.
 
 
 def _initializers(scheme: str, fan_in: int) -> tuple[Initializer, Initializer]:
@@ -22,22 +25,47 @@ def _initializers(scheme: str, fan_in: int) -> tuple[Initializer, Initializer]:
 
     schemes: dict[str, tuple[Initializer, Initializer]] = {
         "uniform": (uniform, uniform),
-        "lecun": (nn.initializers.normal(1 / math.sqrt(fan_in)), nn.initializers.zeros),
+        "lecun": (nn.initializers.normal(math.sqrt(1 / fan_in)), nn.initializers.zeros),
+        "he": (nn.initializers.normal(math.sqrt(2 / fan_in)), nn.initializers.zeros),
         "small_normal": (nn.initializers.normal(0.01), nn.initializers.constant(0.1)),
     }
     return schemes[scheme]
 
 
 class Dense(nn.Module):
+    """With a noise scale, it has factorised noise (Fortunato et al., 2018) when given a key."""
+
     features: int
     scheme: str
+    noise_scale: float = 0.0
+    noise_draws: int = 1  # The rows of the batch share this many draws, in equal runs.
+    shared_bias: bool = False
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        init_kernel, init_bias = _initializers(self.scheme, fan_in=x.shape[1])
-        kernel = self.param("kernel", init_kernel, (x.shape[1], self.features))
-        bias = self.param("bias", init_bias, (self.features,))
-        return dense_product(x, kernel) + bias[None]
+        inputs = x.shape[1]
+        init_kernel, init_bias = _initializers(self.scheme, fan_in=inputs)
+        kernel = self.param("kernel", init_kernel, (inputs, self.features))
+        bias = self.param("bias", init_bias, (1 if self.shared_bias else self.features,))
+        y = dense_product(x, kernel) + bias[None]
+        if not self.noise_scale:
+            return y
+        init_sigma = nn.initializers.constant(self.noise_scale / math.sqrt(inputs))
+        kernel_sigma = self.param("kernel_sigma", init_sigma, kernel.shape)
+        bias_sigma = self.param("bias_sigma", init_sigma, (self.features,))
+        if not self.has_rng(RANDOMNESS):
+            return y
+        shape = (self.noise_draws, 1, inputs + self.features)
+        noise = jax.random.normal(self.make_rng(RANDOMNESS), shape)
+        # Without the barrier, the noise is computed afresh for every element that it multiplies.
+        noise = lax.optimization_barrier(jnp.sign(noise) * jnp.sqrt(jnp.abs(noise)))
+
+        def times(rows: Array, factors: Array) -> Array:
+            return (rows.reshape(len(factors), -1, rows.shape[1]) * factors).reshape(rows.shape)
+
+        # x (sigma * outer(a, b)) = ((x * a) sigma) * b, which never builds the noisy kernel.
+        spread = dense_product(times(x, noise[..., :inputs]).astype(x.dtype), kernel_sigma)
+        return y + times(spread + bias_sigma[None], noise[..., inputs:])
 
 
 class Convolution(nn.Module):
@@ -46,9 +74,11 @@ class Convolution(nn.Module):
     stride: int
     scheme: str
     centered: bool = False  # Each filter sums to zero, so a flat background gives it no input.
+    padded: bool = False  # With zeros, to keep the image's size.
+    spectral_norm: bool = False
 
     @nn.compact
-    def __call__(self, x: Array, input_scale: float) -> Array:
+    def __call__(self, x: Array, input_scale: float = 1.0) -> Array:
         """Convolve `x * input_scale`. Scaling afterwards keeps bytes exact in bfloat16."""
         shape = (self.size, self.size, x.shape[3], self.filters)
         init_kernel, init_bias = _initializers(self.scheme, fan_in=math.prod(shape[:3]))
@@ -56,5 +86,46 @@ class Convolution(nn.Module):
         bias = self.param("bias", init_bias, (self.filters,))
         if self.centered:
             kernel = kernel - kernel.mean(axis=(0, 1, 2), keepdims=True)
+        if self.spectral_norm:
+            kernel = kernel / largest_singular_value(kernel.reshape(-1, self.filters))
+        if self.padded:
+            margin = (self.size // 2, self.size // 2)
+            x = jnp.pad(x, [(0, 0), margin, margin, (0, 0)])
         convolve = patch_convolution if jax.default_backend() == "cpu" else stock_convolution
         return convolve(x, kernel, self.stride) * input_scale + jnp.expand_dims(bias, (0, 1, 2))
+
+
+def largest_singular_value(matrix: Array) -> Array:
+    """Squaring the small Gram matrix converges at once, so no estimate has to be kept as state."""
+    power = lax.stop_gradient(matrix.T @ matrix)
+    for _ in range(SQUARINGS):
+        power = power @ power / jnp.trace(power) ** 2
+    direction = power[jnp.argmax(jnp.diag(power))]
+    return jnp.linalg.norm(matrix @ direction) / jnp.linalg.norm(direction)
+
+
+class Lstm(nn.Module):
+    width: int
+    scheme: str
+
+    @nn.compact
+    def __call__(self, x: Array, state: Array, first: Array) -> tuple[Array, Array]:
+        """Run over x [time * batch, features] from a state [batch, 2 * width].
+
+        Where `first` [time, batch] is set, the state is wiped before that step.
+        """
+        # One product covers the inputs of all steps, which leaves little inside the loop.
+        inputs = Dense(4 * self.width, self.scheme, name="input")(x).reshape(*first.shape, -1)
+        init_kernel, _ = _initializers(self.scheme, fan_in=self.width)
+        kernel = self.param("kernel", init_kernel, (self.width, 4 * self.width))
+
+        def step(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+            cell, output = jnp.split(jnp.where(now[1][:, None], 0, state), 2, axis=1)
+            write, forget, read, content = jnp.split(now[0] + output @ kernel, 4, axis=1)
+            # The 1 makes a fresh network keep most of what it has seen.
+            cell = nn.sigmoid(forget + 1) * cell + nn.sigmoid(write) * jnp.tanh(content)
+            output = nn.sigmoid(read) * jnp.tanh(cell)
+            return jnp.concatenate([cell, output], axis=1), output
+
+        state, outputs = lax.scan(step, state, (inputs, first))
+        return outputs.reshape(len(x), -1), state

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 BAND_ROWS = 64  # Of a large kernel, multiplied at a time.
+FEW_ROWS = 128  # With more, the arithmetic outweighs the reading of the kernel.
 LARGE_KERNEL = 2**19  # Elements; past this, a kernel does not stay in a core's cache.
 
 
@@ -19,9 +20,17 @@ def product(subscripts: str, a: Array, b: Array) -> Array:
     return lax.optimization_barrier(result)
 
 
+def sum_of_outer_products(a: Array, b: Array) -> Array:
+    """[..., n, i] and [..., n, j] -> [..., i, j]."""
+    if jax.__version_info__ < (0, 12):  # Its product leaves bfloat16 if it has to transpose.
+        return product("...in,...nj->...ij", a.mT, b)
+    return product("...ni,...nj->...ij", a, b)
+
+
 def dense_product(x: Array, kernel: Array) -> Array:
     """[batch, inputs] @ [inputs, outputs] -> float32, with the kernel rounded to x's dtype."""
-    if kernel.size >= LARGE_KERNEL and jax.default_backend() == "cpu":
+    large = kernel.size >= LARGE_KERNEL or (len(x) > FEW_ROWS and x.dtype == jnp.bfloat16)
+    if large and jax.default_backend() == "cpu":
         return _large_product(x, kernel)
     return jnp.matmul(x, kernel.astype(x.dtype), preferred_element_type=jnp.float32)
 
@@ -34,6 +43,8 @@ def _large_product(x: Array, kernel: Array) -> Array:
 def _forward(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
     """The library walks down a kernel's columns, so in one piece every read misses the cache."""
     rounded = kernel.astype(x.dtype)
+    if len(x) > FEW_ROWS:
+        return product("bi,io->bo", x, rounded), (x, rounded)
     rows = min(
         (rows for rows in range(1, len(kernel) + 1) if len(kernel) % rows == 0),
         key=lambda rows: max(rows / BAND_ROWS, BAND_ROWS / rows),
@@ -44,10 +55,13 @@ def _forward(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
 
 
 def _backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
-    """Transpose only the matrices with a batch axis, which are far smaller than the kernel."""
     x, kernel = saved
     dy = dy.astype(x.dtype)
-    return product("io,ob->ib", kernel, dy.T).T.astype(x.dtype), product("ib,bo->io", x.T, dy)
+    if len(x) > FEW_ROWS:
+        dx = product("bo,oi->bi", dy, kernel.T)
+    else:  # Transpose only the matrices with a batch axis, which are far smaller than the kernel.
+        dx = product("io,ob->ib", kernel, dy.T).T
+    return dx.astype(x.dtype), sum_of_outer_products(x, dy)
 
 
 _large_product.defvjp(_forward, _backward)

@@ -1,9 +1,13 @@
 """The shape of a Q-network."""
 
-from typing import Literal
+from dataclasses import field
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
+from dqn_cli.envs.observations import Observation
 from dqn_cli.errors import UsageError
-from dqn_cli.settings import Positive, PositiveCount, settings
+from dqn_cli.settings import Count, NonNegative, Number, Positive, PositiveCount, settings
 
 
 @settings
@@ -13,7 +17,29 @@ class NetworkSettings:
     hidden: tuple[PositiveCount, ...]
     dueling: bool
     contrast_gain: Positive | None  # If set, the first filters see only contrast, magnified so.
-    init: Literal["uniform", "lecun", "small_normal"]
+    init: Literal["uniform", "lecun", "he", "small_normal"]
+
+    impala: tuple[PositiveCount, ...] = ()  # The channels of each residual stage.
+    impala_pool: Count = 0  # The side that its output is max-pooled to, or 0.
+    spectral_norm: bool = False  # On its residual convolutions.
+    module: str | None = None  # The import path of the user's own torso,
+    kwargs: dict[str, Any] = field(default_factory=dict, hash=False)  # and its arguments.
+    standardize: bool = False  # Bring the vector's features to a common scale.
+    layer_norm: bool = False
+    lstm: Count = 0  # Its width, or 0 for a network with no memory.
+
+    two_streams: bool = False  # Value and advantages get hidden layers of their own.
+    torso_gradient_scale: Positive = 1.0
+    shared_bias: bool = False  # One bias for all actions' outputs.
+    noisy: bool = False
+    noise_scale: Positive = 0.5  # The paper's sigma_0.
+    heads: Annotated[PositiveCount, Field(le=1000)] = 1
+    prior_scale: NonNegative = 0.0  # Of a fixed, random network that is added to the output.
+
+    distribution: Literal["none", "categorical", "quantile", "implicit"] = "none"
+    atoms: Annotated[int, Field(ge=2, le=2000)] = 51  # Or quantiles, or sampled fractions.
+    v_min: Number = -10.0
+    v_max: Number = 10.0
 
     def __post_init__(self) -> None:
         for _, size, stride in self.convolutions:
@@ -22,19 +48,38 @@ class NetworkSettings:
                     f"network.convolutions has a kernel of size {size} with stride {stride}. "
                     "Make the size a multiple of the stride."
                 )
+        if self.convolutions and self.impala:
+            raise UsageError(
+                "network.convolutions and network.impala are two torsos, and a network has one. "
+                "Choose with network=impala or network=nature, or set one of them to []."
+            )
+        if self.v_min >= self.v_max:
+            raise UsageError(f"network.v_min={self.v_min:g} must be below v_max={self.v_max:g}.")
+        if self.prior_scale and self.lstm:
+            raise UsageError(
+                "A random prior is a fixed function of the observation, and network.lstm makes "
+                "values depend on the past. Pass network.prior_scale=0."
+            )
 
-    def check_input(self, shape: tuple[int, ...]) -> None:
-        """Refuse convolutions that do not fit an observation of this shape."""
-        if self.convolutions and len(shape) != 3:
+    @property
+    def convolutional(self) -> bool:
+        return bool(self.convolutions or self.impala) and not self.module
+
+    def check_input(self, blank: Observation) -> None:
+        """Refuse convolutions that do not fit these observations."""
+        if not self.convolutional:
+            return
+        if blank.image is None:
             raise UsageError(
                 "This network has convolutions, and the environment's observations are not "
                 "images. Pass network=mlp."
             )
-        side = min(shape[-2:])
+        height, width = blank.image.shape[2:]
+        side = min(height, width)
         for _, size, stride in self.convolutions:
             if side < size:
                 raise UsageError(
-                    f"network.convolutions shrinks the {shape[1]} x {shape[2]} image to nothing. "
+                    f"network.convolutions shrinks the {height} x {width} image to nothing. "
                     "Use fewer layers or smaller kernels."
                 )
             side = (side - size) // stride + 1

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+PARTIAL = ".*.partial"  # The pattern of what a kill leaves behind.
+
 
 def write_atomically(path: Path, data: bytes) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")

@@ -4,6 +4,7 @@ import glob
 import hashlib
 import json
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,26 @@ def checkpoint_path(run: Path, steps: int) -> Path:
     return run / CHECKPOINTS / f"step_{steps:010d}.safetensors"
 
 
+def list_checkpoints(run: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted((run / CHECKPOINTS).glob(f"step_{'[0-9]' * 10}.safetensors"))
+
+
+def thin_out(run: Path, keep: int, spare: Collection[int | None]) -> None:
+    """Delete checkpoints from where they are densest, until `keep` are left. 0 keeps all."""
+    steps = [int(path.stem.removeprefix("step_")) for path in list_checkpoints(run)]
+    while 0 < keep < len(steps):
+        around = zip([0, *steps], steps, steps[1:], strict=False)
+        gaps = {this: after - before for before, this, after in around if this not in spare}
+        if not gaps:
+            return
+        densest = min(gaps, key=gaps.__getitem__)
+        checkpoint_path(run, densest).unlink()
+        steps.remove(densest)
+
+
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    weights = {name: np.ascontiguousarray(array) for name, array in checkpoint.weights.items()}
+    weights = {name: np.asarray(array, order="C") for name, array in checkpoint.weights.items()}
     description = json.dumps(
         {"steps": checkpoint.steps, "config": checkpoint.config, "spaces": checkpoint.spaces}
     )
@@ -89,6 +108,8 @@ def find_checkpoints(pattern: str) -> list[Path]:
     if folder.parent.exists():
         folder = Path(glob.escape(str(folder.parent))) / folder.name
     matches = sorted(glob.glob(str(folder), recursive=True))
+    # A run that has no checkpoint yet must not stop the others from being evaluated.
+    matches = [m for m in matches if os.path.isfile(m) or list_checkpoints(_run_at(Path(m)))]
     if not matches:
         raise UsageError(f"No checkpoint matches {pattern}. Try RUN/{CHECKPOINTS}/*.")
     return list(dict.fromkeys(find_checkpoint(Path(match, name)) for match in matches))
@@ -100,8 +121,7 @@ def find_checkpoint(location: str | os.PathLike[str]) -> Path:
     if path.is_file():
         return path
     if path.is_dir():
-        run = path.parent if path.name == CHECKPOINTS else path
-        saved = sorted((run / CHECKPOINTS).glob("step_*.safetensors"))
+        saved = list_checkpoints(_run_at(path))
         if not saved:
             inner = sorted(summary.parent for summary in path.glob(f"*/{SUMMARY}"))
             hint = f"Did you mean {inner[-1]}?" if inner else "Pass a folder that dqn train wrote."
@@ -115,10 +135,14 @@ def find_checkpoint(location: str | os.PathLike[str]) -> Path:
                 f"has no best checkpoint. Pass {path.parent} for its newest."
             )
         return find_checkpoint(checkpoint_path(path.parent, best["steps"]))
-    raise UsageError(f"{path} does not exist. {_nearest_path(path)}".strip())
+    raise UsageError(f"{path} does not exist. {nearest_path(path)}".strip())
 
 
-def _nearest_path(path: Path) -> str:
+def _run_at(folder: Path) -> Path:
+    return folder.parent if folder.name == CHECKPOINTS else folder
+
+
+def nearest_path(path: Path) -> str:
     while not path.parent.exists():
         path = path.parent
     return suggest(str(path), map(str, path.parent.glob("*")))
@@ -126,5 +150,4 @@ def _nearest_path(path: Path) -> str:
 
 def run_of(checkpoint: Path) -> Path:
     """Return the folder of the run that a checkpoint belongs to, or the one a lone file is in."""
-    folder = checkpoint.parent
-    return folder.parent if folder.name == CHECKPOINTS else folder
+    return _run_at(checkpoint.parent)

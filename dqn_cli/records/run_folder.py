@@ -3,16 +3,20 @@
 import itertools
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import filelock
 import yaml
 
 from dqn_cli.errors import UsageError
-from dqn_cli.records.atomic import write_atomically
+from dqn_cli.records.atomic import PARTIAL, write_atomically
 
 FORMAT_VERSION = 1
-CHECKPOINTS, CONFIG, SUMMARY = "checkpoints", "config.yaml", "summary.json"
+CHECKPOINTS, STATE, CONFIG, SUMMARY = "checkpoints", "state", "config.yaml", "summary.json"
+LOCK = ".lock"
 
 
 def new_folder(parent: Path, name: str) -> Path:
@@ -30,27 +34,46 @@ def new_folder(parent: Path, name: str) -> Path:
 
 
 def check_unused(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise _used(folder)
+    """A run that was killed before it wrote its config has left nothing worth keeping."""
+
+    def is_scrap(path: Path) -> bool:
+        return path.name == LOCK or path.match(PARTIAL)
+
+    if folder.exists() and not (folder.is_dir() and all(map(is_scrap, folder.iterdir()))):
+        resume = f" To continue that run, pass resume={folder}." * (folder / CONFIG).exists()
+        raise UsageError(
+            f"out={folder} is already in use, and a new run never overwrites anything. "
+            f"Choose another folder, or leave out= to get a new one.{resume}"
+        )
 
 
-def claim_run(folder: Path, config: dict[str, Any]) -> None:
-    """Start a run in an empty folder. Of two processes that try at once, one is refused."""
-    check_unused(folder)
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The system frees the lock however the process ends."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        (folder / CHECKPOINTS).mkdir()
-    except FileExistsError:
-        raise _used(folder) from None
-    text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-    write_atomically(folder / CONFIG, text.encode())
+        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise UsageError(
+            f"{folder} is already in use by a run that is still going. Stop that one first, or "
+            "choose another folder."
+        ) from None
+    with lock:
+        yield
 
 
-def _used(folder: Path) -> UsageError:
-    return UsageError(
-        f"out={folder} is already in use, and a new run never overwrites anything. "
-        "Choose another folder, or leave out= to get a new one."
-    )
+def delete_partial_files(folder: Path) -> None:
+    for place in (folder, folder / CHECKPOINTS, folder / STATE):
+        for path in place.glob(PARTIAL):
+            path.unlink()
+
+
+def config_text(config: dict[str, Any]) -> str:
+    return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+
+
+def write_config(folder: Path, config: dict[str, Any]) -> None:
+    write_atomically(folder / CONFIG, config_text(config).encode())
 
 
 def write_summary(folder: Path, summary: dict[str, Any]) -> None:

@@ -1,40 +1,74 @@
-"""Which environments this user has chosen to run.
+"""Which code this user has chosen to run.
 
-An id such as `my_module:Maze-v0` makes Gymnasium import `my_module`. A checkpoint from someone
-else must not be able to cause that, so training leaves a mark in the user's own state folder.
+A config can name modules to import. One from someone else must not be able to cause that, so
+training leaves a mark in the user's own state folder. The mark says where the run was started,
+so that its modules are found from any folder.
 """
 
 import hashlib
 import json
+import os
+import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
-from dqn_cli.envs.settings import EnvSettings
+from dqn_cli.envs.settings import WRAPPER_KEY
 from dqn_cli.errors import UsageError
 
+Config = dict[str, Any]  # As in config.yaml.
 
-def remember(env: EnvSettings) -> None:
-    if _imports_code(env):
-        # With no writable home the run is still good, and evaluating it needs trust=true.
+
+def remember(config: Config) -> None:
+    if _named_code(config):
+        # With no writable home the run is still good, and opening it needs trust=true.
         with suppress(OSError):
-            _mark(env).parent.mkdir(parents=True, exist_ok=True)
-            _mark(env).touch()
+            homes = _homes(config)
+            # A resumed run may have found its code in the folder that `require` added.
+            folder = next((home for home in homes if home in sys.path[:1]), os.getcwd())
+            if folder not in homes:
+                _mark(config).parent.mkdir(parents=True, exist_ok=True)
+                with _mark(config).open("a", encoding="utf-8") as file:
+                    print(json.dumps(folder), file=file)
 
 
-def check_trusted(env: EnvSettings, checkpoint: Path) -> None:
-    if _imports_code(env) and not _mark(env).exists():
+def require(config: Config, source: Path, trusted: bool, network_only: bool = False) -> None:
+    """Make a config's code importable, or refuse it unless the user trusts its `source`."""
+    names = _named_code(config, network_only)
+    if not names:
+        return
+    homes = _homes(config)
+    if homes:
+        home = os.getcwd() if os.getcwd() in homes else homes[-1]
+        if home not in sys.path[:1]:
+            sys.path.insert(0, home)
+    elif not trusted:
         raise UsageError(
-            f"{checkpoint} asks to import the module {env.id.partition(':')[0]!r} for its "
-            "environment, which you have not trained on here. Pass trust=true to allow that."
+            f"{source} asks to import and run {', '.join(map(repr, names))}, and you did not "
+            "train it from this account. Pass trust=true to allow that."
         )
 
 
-def _imports_code(env: EnvSettings) -> bool:
-    return ":" in env.id
+def _named_code(config: Config, network_only: bool = False) -> list[str]:
+    env, module = config["env"], config["network"]["module"]
+    names = [module] if module else []
+    if not network_only:
+        names += [env["id"]] if ":" in env["id"] else []
+        names += [each if isinstance(each, str) else each[WRAPPER_KEY] for each in env["wrappers"]]
+    return names
 
 
-def _mark(env: EnvSettings) -> Path:
-    name = hashlib.sha256(json.dumps([env.id, env.kwargs], sort_keys=True).encode()).hexdigest()
+def _homes(config: Config) -> list[str]:
+    mark = _mark(config)
+    lines = mark.read_text(encoding="utf-8").splitlines() if mark.exists() else []
+    return [json.loads(line) for line in lines]
+
+
+def _mark(config: Config) -> Path:
+    """The key covers everything that is passed to the named code."""
+    env = {key: config["env"][key] for key in ("id", "kwargs", "wrappers")}
+    network = {key: config["network"][key] for key in ("module", "kwargs")}
+    name = hashlib.sha256(json.dumps([env, network], sort_keys=True).encode()).hexdigest()
     return platformdirs.user_state_path("dqn") / "trusted" / name

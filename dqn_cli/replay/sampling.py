@@ -1,29 +1,118 @@
-"""Draw transitions from storage, building frame stacks and n-step windows on the way."""
+"""Choose the rows to learn from: uniformly, or by priority (Schaul et al., 2016)."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dqn_cli.replay.storage import Row, Storage
+from dqn_cli.envs.base import Timestep
+from dqn_cli.envs.spaces import Spaces
+from dqn_cli.replay import sum_tree
+from dqn_cli.replay.settings import ReplaySettings
+from dqn_cli.replay.storage import Storage, init_storage, store
+from dqn_cli.replay.windows import oldest_rows, starts_a_transition
+
+UNIFORM_SHARE = 0.001  # Of prioritized draws, so that a priority of zero is not for ever.
+MAX_REDRAWS = 1000  # Only storage with no transition gets this far, and it must not spin for ever.
 
 
-class Transition(NamedTuple):
-    """Up to n steps of one episode. A batch adds a leading axis to each field."""
-
-    observation: Array
-    action: Array  # [] int32
-    rewards: Array  # [n] float32; zero after the first `steps`.
-    steps: Array  # [] int32; below n where the episode, the life or the stored rows end sooner.
-    terminated: Array  # [] bool; if so, `next_observation` has no meaning.
-    next_observation: Array
+class Priorities(NamedTuple):
+    tree: sum_tree.SumTree  # Priority to its exponent, for each place in the ring.
+    largest: Array  # [] float32; so far. A new transition gets it.
 
 
-def sample(storage: Storage, key: Array, size: int, frame_stack: int, n_step: int) -> Transition:
-    """Draw a batch uniformly, with replacement. At least one step must have been stored."""
-    rows, envs = draw_uniform(storage, key, size, frame_stack)
-    return jax.vmap(lambda row, env: read(storage, row, env, frame_stack, n_step))(rows, envs)
+class Memory(NamedTuple):
+    storage: Storage
+    priorities: Priorities | None
+
+
+class Draw(NamedTuple):
+    """Where each transition of a batch starts, and its weight in the loss."""
+
+    rows: Array  # [batch] int32
+    envs: Array  # [batch] int32
+    weights: Array  # [batch] float32
+
+
+@dataclass(frozen=True)
+class Replay:
+    settings: ReplaySettings
+    spaces: Spaces
+    num_envs: int
+    window_steps: int  # How far beyond its first row a sample reads.
+
+    def init(self) -> Memory:
+        storage = init_storage(self.spaces, self.num_envs, self.settings.capacity)
+        if not self.settings.prioritized:
+            return Memory(storage, None)
+        tree = sum_tree.init_tree(storage.length * self.num_envs)
+        return Memory(storage, Priorities(tree, jnp.float32(1)))
+
+    def add(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
+        storage = store(memory.storage, action, timestep, self.spaces.frame_stack)
+        if memory.priorities is None:
+            return Memory(storage, None)
+        return Memory(storage, self._admit(memory.priorities, storage, timestep.truncated))
+
+    def draw(self, memory: Memory, step: Array, key: Array) -> Draw:
+        """Draw with replacement. At least one step must have been stored."""
+        storage, size = memory.storage, self.settings.batch_size
+        if memory.priorities is None:
+            rows, envs = draw_uniform(storage, key, size, self.spaces.frame_stack)
+            return Draw(rows, envs, jnp.ones(size))
+        tree, (key, uniform_key) = memory.priorities.tree, jax.random.split(key)
+        rows, envs = draw_uniform(storage, uniform_key, size, self.spaces.frame_stack)
+        offsets, coins = jax.random.uniform(key, (2, size))
+        total = sum_tree.total(tree)
+        uniform_share = jnp.where(total > 0, UNIFORM_SHARE, 1.0)
+        found = sum_tree.find(tree, (jnp.arange(size) + offsets) / size)  # One from each stratum.
+        leaves = jnp.where(coins < uniform_share, self._leaves(storage, rows, envs), found)
+        places, envs = jnp.divmod(leaves, self.num_envs)
+        newest = storage.written[envs] - 1
+        stored = (storage.written - 1 - oldest_rows(storage, self.spaces.frame_stack)).sum()
+        chances = (1 - uniform_share) * sum_tree.get(tree, leaves) / jnp.where(total > 0, total, 1)
+        chances += uniform_share / stored
+        weights = (chances.min() / chances) ** self.importance_at(step)
+        return Draw(newest - (newest - places) % storage.length, envs, weights)
+
+    def reprioritize(self, memory: Memory, draw: Draw, errors: Array) -> Memory:
+        if memory.priorities is None:
+            return memory
+        values, (tree, largest) = errors**self.settings.priority_exponent, memory.priorities
+        tree = sum_tree.put(tree, self._leaves(memory.storage, draw.rows, draw.envs), values)
+        return memory._replace(priorities=Priorities(tree, jnp.maximum(largest, values.max())))
+
+    def importance_at(self, step: Array) -> Array:
+        start, end = self.settings.importance_start, self.settings.importance_end
+        return start + (end - start) * jnp.minimum(step / max(self.settings.importance_steps, 1), 1)
+
+    def _admit(self, priorities: Priorities, storage: Storage, truncated: Array) -> Priorities:
+        """Clear the places that the head has reached, and give rows that have ripened a priority.
+
+        A row waits until its whole window is written. At the largest priority it is drawn almost
+        at once, and would otherwise be learnt mostly from a short return.
+        """
+        stack, written = self.spaces.frame_stack, storage.written[:, None]
+        envs = jnp.arange(self.num_envs)[:, None]
+        # The newest row or two, and once the ring is full, the oldest stack's history after them.
+        cleared = written + jnp.arange(-2, stack - 1)[None]
+        cleared = cleared.at[:, 0].add(~truncated)
+        cleared = jnp.where(
+            (cleared >= written) & (written <= storage.length), written - 1, cleared
+        )
+        ripe = (
+            written - 1 - self.window_steps - jnp.stack([jnp.zeros_like(truncated), truncated], 1)
+        )
+        admitted = starts_a_transition(storage, ripe, envs, stack)
+        rows = jnp.concatenate([cleared, jnp.where(admitted, ripe, written - 1)], axis=1)
+        values = jnp.concatenate([jnp.zeros(cleared.shape), admitted * priorities.largest], axis=1)
+        leaves = self._leaves(storage, rows, envs).ravel()
+        return priorities._replace(tree=sum_tree.put(priorities.tree, leaves, values.ravel()))
+
+    def _leaves(self, storage: Storage, rows: Array, envs: Array) -> Array:
+        return rows % storage.length * self.num_envs + envs
 
 
 def draw_uniform(storage: Storage, key: Array, size: int, frame_stack: int) -> tuple[Array, Array]:
@@ -31,9 +120,7 @@ def draw_uniform(storage: Storage, key: Array, size: int, frame_stack: int) -> t
 
     A draw that lands on any other row is repeated, which keeps the rest exactly uniform.
     """
-    num_envs, length = len(storage.written), storage.length
-    # Once the ring has wrapped, its oldest rows serve only as the history of later stacks.
-    oldest = jnp.where(storage.written > length, storage.written - length + frame_stack - 1, 0)
+    num_envs, oldest = len(storage.written), oldest_rows(storage, frame_stack)
     span = (storage.written - 1 - oldest).max()
 
     def redraw(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
@@ -41,49 +128,13 @@ def draw_uniform(storage: Storage, key: Array, size: int, frame_stack: int) -> t
         flat = jax.random.randint(jax.random.fold_in(key, attempt), (size,), 0, span * num_envs)
         envs = jnp.where(accepted, envs, flat % num_envs)
         rows = jnp.where(accepted, rows, oldest[envs] + flat // num_envs)
-        return attempt + 1, rows, envs, _ends_a_step(storage, rows + 1, envs)
+        return attempt + 1, rows, envs, starts_a_transition(storage, rows, envs, frame_stack)
+
+    def unfinished(state: tuple[Array, Array, Array, Array]) -> Array:
+        return ~state[3].all() & (state[0] < MAX_REDRAWS)
 
     zeros = jnp.zeros(size, jnp.int32)
-    start = jnp.int32(0), zeros, zeros, jnp.zeros(size, bool)
-    # An empty storage has no row to accept, and must not spin for ever.
-    _, rows, envs, _ = lax.while_loop(lambda state: ~state[3].all() & (span > 0), redraw, start)
-    return rows, envs
-
-
-def read(storage: Storage, row: Array, env: Array, frame_stack: int, n_step: int) -> Transition:
-    """Return the transition that starts at one row."""
-    later = row + 1 + jnp.arange(n_step)
-    window = _rows(storage, later, env)
-    after_terminal = jnp.cumsum(window.terminated) - window.terminated > 0
-    counts = jnp.cumsum(after_terminal | ~_ends_a_step(storage, later, env)) == 0
-    steps = counts.sum()
-    return Transition(
-        observation=_stack(storage, row, env, frame_stack),
-        action=window.action[0],
-        rewards=jnp.where(counts, window.reward, 0),
-        steps=steps,
-        terminated=(window.terminated & counts).any(),
-        next_observation=_stack(storage, row + steps, env, frame_stack),
+    _, rows, envs, _ = lax.while_loop(
+        unfinished, redraw, (jnp.int32(0), zeros, zeros, jnp.zeros(size, bool))
     )
-
-
-def _rows(storage: Storage, row: Array, env: Array) -> Row:
-    """Look rows up by number. XLA drops the reads of fields that go unused."""
-    rows: Row = jax.tree.map(lambda ring: ring[row % storage.length, env], storage.rows)
-    return rows
-
-
-def _ends_a_step(storage: Storage, row: Array, env: Array) -> Array:
-    """Whether this row has been written, and an action led to it from the row before."""
-    return (row < storage.written[env]) & ~_rows(storage, row, env).follows_truncation
-
-
-def _stack(storage: Storage, row: Array, env: Array, frame_stack: int) -> Array:
-    """Rebuild the observation at a row, with zeros for frames from before its episode."""
-    window = row + jnp.arange(1 - frame_stack, 1)
-    first = _rows(storage, window, env).first
-    before_episode = jnp.cumsum(first) < first.sum()
-    # Reading the row of zeros is cheaper than masking frames after reading them.
-    index = jnp.where(before_episode, storage.length, window % storage.length)
-    frames = lax.optimization_barrier(storage.rows.frame[index, env])
-    return frames.reshape(-1, *frames.shape[2:])
+    return rows, envs

@@ -1,9 +1,20 @@
-"""The size of the replay memory and of its samples."""
+"""The size of the replay memory, and how it is sampled."""
 
-from dqn_cli.settings import PositiveCount, settings
+from typing import Annotated
+
+from pydantic import Field
+
+from dqn_cli.settings import Count, PositiveCount, Share, settings
 
 
 @settings
 class ReplaySettings:
     capacity: PositiveCount  # Steps, over all environments.
-    batch_size: PositiveCount
+    batch_size: Annotated[PositiveCount, Field(le=65_536)]
+    prioritized: bool = False
+    priority_exponent: Share = 0.6  # The paper's alpha.
+    importance_start: Share = 0.4  # Its beta, which moves linearly
+    importance_end: Share = 1.0  # to this,
+    importance_steps: Count = 0  # over this many steps from the run's start.
+    sequence_steps: Annotated[PositiveCount, Field(le=1000)] = 1  # For a recurrent network:
+    burn_in_steps: Annotated[Count, Field(le=1000)] = 0  # the steps before, that it only reads.

@@ -1,7 +1,8 @@
 """A ring of rows for each environment, stored as [time, env]. A row is written once.
 
 A row holds one observation's newest frame, and the action and reward that led to it. So a
-transition is two consecutive rows, and frame stacks and n-step returns are longer windows.
+transition is two consecutive rows, and frame stacks, n-step returns and sequences are longer
+windows.
 
 A truncated episode takes one more row, for its last observation. Each environment therefore
 has its own write head.
@@ -13,20 +14,21 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from dqn_cli.envs.base import Timestep
+from dqn_cli.envs.base import Timestep, first_timestep
+from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
 
 
 class Row(NamedTuple):
-    frame: Array
+    frame: Observation  # Of a stacked image, only the newest frame.
     first: Array  # bool; the frame opens an episode.
-    action: Array  # int32; taken at the previous row.
+    action: Array  # Taken at the previous row.
     reward: Array  # float32; for that action.
     terminated: Array  # bool; by that action, so this frame's value does not count towards it.
 
     @property
-    def follows_truncation(self) -> Array:
-        """Whether the previous row is an episode's last observation, where nobody acted."""
+    def follows_a_cut(self) -> Array:
+        """Whether the previous row is an unfinished episode's last, where nobody acted."""
         return self.first & ~self.terminated
 
 
@@ -42,34 +44,33 @@ class Storage(NamedTuple):
 def init_storage(spaces: Spaces, num_envs: int, capacity: int) -> Storage:
     # Transitions that fill the capacity also need the frames before them, and a row after them.
     length = -(-capacity // num_envs) + spaces.frame_stack + 1
-    shape = (length + 1, num_envs)
-    frame_shape = (spaces.shape[0] // spaces.frame_stack, *spaces.shape[1:])
-    rows = Row(
-        frame=jnp.zeros((*shape, *frame_shape), spaces.dtype),
-        first=jnp.zeros(shape, bool),
-        action=jnp.zeros(shape, jnp.int32),
-        reward=jnp.zeros(shape, jnp.float32),
-        terminated=jnp.zeros(shape, bool),
-    )
+    blank = _row(spaces.actions.blank, first_timestep(spaces.blank, 1), spaces.frame_stack)
+    rows = jax.tree.map(lambda x: jnp.zeros((length + 1, num_envs, *x.shape[1:]), x.dtype), blank)
     return Storage(rows, jnp.zeros(num_envs, jnp.int32))
 
 
-def store(storage: Storage, action: Array, timestep: Timestep) -> Storage:
+def store(storage: Storage, action: Array, timestep: Timestep, frame_stack: int) -> Storage:
     """Record one step of every environment."""
-    channels = storage.rows.frame.shape[2]
-    row = Row(
-        frame=timestep.observation[:, -channels:],
-        first=timestep.episode_over,
-        action=action,
-        reward=timestep.reward,
-        terminated=timestep.terminated,
-    )
+    row = _row(action, timestep, frame_stack)
     final_row = row._replace(
-        frame=timestep.final_observation[:, -channels:], first=jnp.zeros_like(row.first)
+        frame=_newest_frame(timestep.final_observation, frame_stack),
+        first=jnp.zeros_like(row.first),
     )
     # Both go to the head, and the head moves past the final row only where that row is wanted.
     storage = _write(storage, final_row, advance=timestep.truncated)
     return _write(storage, row, advance=True)
+
+
+def _row(action: Array, timestep: Timestep, frame_stack: int) -> Row:
+    frame = _newest_frame(timestep.observation, frame_stack)
+    return Row(frame, timestep.first, action, timestep.reward, timestep.terminated)
+
+
+def _newest_frame(observation: Observation, frame_stack: int) -> Observation:
+    if frame_stack == 1:
+        return observation
+    channels = observation.image.shape[1] // frame_stack
+    return observation._replace(image=observation.image[:, -channels:])
 
 
 def _write(storage: Storage, row: Row, advance: Array | bool) -> Storage:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -22,7 +23,7 @@ def describe_device() -> str:
 
 def best_precision(network: NetworkSettings) -> Literal["float32", "bfloat16"]:
     """Choose bfloat16 for convolutions on hardware that multiplies it natively."""
-    return "bfloat16" if network.convolutions and _has_bfloat16() else "float32"
+    return "bfloat16" if network.convolutional and _has_bfloat16() else "float32"
 
 
 def _has_bfloat16() -> bool:
@@ -39,10 +40,22 @@ def memory_limit_bytes() -> int:
     stats = jax.devices()[0].memory_stats()
     if stats and "bytes_limit" in stats:
         return int(stats["bytes_limit"])
-    limit: int = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):  # There is no container, or its limit is "max".
-        limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return limit
+    return min([int(psutil.virtual_memory().total), *cgroup_limits(Path("/"))])
+
+
+def cgroup_limits(root: Path) -> Iterator[int]:
+    """Yield the memory limits of this process's control group and of those above it.
+
+    Docker, Kubernetes, Slurm and systemd all set them there, under either version of the interface.
+    """
+    membership = root / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers)
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents) if name else ():
+            with suppress(OSError, ValueError):  # The group is out of sight, or its limit is "max".
+                yield int((root / f"sys/fs/cgroup/{controllers}/{folder}/{name}").read_text())
 
 
 def compiler_options() -> dict[str, Any]:

@@ -6,7 +6,7 @@ first to finish out of more would favour short episodes.
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -14,8 +14,8 @@ import numpy as np
 
 from dqn_cli.envs.base import Envs
 from dqn_cli.envs.make import make_envs
+from dqn_cli.envs.observations import Observation, concatenate
 from dqn_cli.envs.protocols import Protocol
-from dqn_cli.errors import UsageError
 from dqn_cli.records.video import Gif
 from dqn_cli.seeds import Stream, derive_seeds
 from dqn_cli.training.policy import Policy
@@ -43,7 +43,8 @@ class _Lane:
     """One environment on its own, so that it costs nothing once its last episode is over."""
 
     envs: Envs
-    observation: np.ndarray
+    observation: Observation
+    state: np.ndarray  # The policy's, in this episode.
     episode: int
 
 
@@ -62,10 +63,11 @@ def evaluate(
     with ExitStack() as stack:
         lanes = []
         for episode in range(width):
-            envs = make_envs(protocol.env, 1, render=video is not None and episode == 0)
+            env = replace(protocol.env, workers=int(episode < protocol.env.workers))
+            envs = make_envs(env, policy.spaces, 1, render=video is not None and episode == 0)
             stack.enter_context(closing(envs))
-            _check_spaces(envs, policy, protocol)
-            lanes.append(_Lane(envs, envs.reset([seeds[episode]]).observation, episode))
+            observation = envs.reset([seeds[episode]]).observation
+            lanes.append(_Lane(envs, observation, policy.blank_state(), episode))
         filmed, started = lanes[0], width
         while lanes:
             if video and filmed.episode == 0 and lanes[0] is filmed and not gif.full:
@@ -79,13 +81,14 @@ def evaluate(
                 lane.observation = timestep.observation
                 returns[lane.episode] += float(timestep.reward[0])
                 lengths[lane.episode] += 1
-                over = timestep.episode_over[0]
+                over = timestep.first[0]
                 cut = not over and lengths[lane.episode] >= protocol.max_steps
                 capped += cut
                 if over or cut:
                     if started == episodes:
                         continue
                     lane.episode, started = started, started + 1
+                    lane.state = policy.blank_state()
                     if cut:
                         lane.observation = lane.envs.reset([seeds[lane.episode]]).observation
                 playing.append(lane)
@@ -101,17 +104,12 @@ def _act(
 ) -> np.ndarray:
     count = len(lanes)
     # Padding to a power of two leaves only a few batch sizes to compile.
-    padding = [lanes[0]] * ((1 << (count - 1).bit_length()) - count)
-    q = policy.batch_q_values(np.concatenate([lane.observation for lane in lanes + padding]))
-    explore = random.random(count) < epsilon
-    return np.where(explore, random.integers(q.shape[1], size=count), q[:count].argmax(axis=1))
-
-
-def _check_spaces(envs: Envs, policy: Policy, protocol: Protocol) -> None:
-    now, then = envs.spaces, policy.spaces
-    if (now.shape, now.dtype, now.num_actions) != (then.shape, then.dtype, then.num_actions):
-        raise UsageError(
-            f"{protocol.env.id} has changed since this checkpoint was trained: its spaces were "
-            f"{then.observation} and {then.action}, and are now {now.observation} and "
-            f"{now.action}. Go back to the version of the environment that it was trained on."
-        )
+    padded = lanes + [lanes[0]] * ((1 << (count - 1).bit_length()) - count)
+    observation = concatenate([lane.observation for lane in padded])
+    actions, states = policy.batch_act(observation, np.concatenate([lane.state for lane in padded]))
+    for i, lane in enumerate(lanes):
+        lane.state = states[i : i + 1]
+        if random.random() < epsilon:
+            mask = None if observation.mask is None else observation.mask[i]
+            actions[i] = random.choice(policy.spaces.encode_mask(mask).nonzero()[0])
+    return actions[:count]

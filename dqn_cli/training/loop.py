@@ -1,49 +1,55 @@
 """The training loop. It does not know which agent it has."""
 
-from collections.abc import Callable
-from contextlib import closing
-from pathlib import Path
+import math
+import time
 
+from dqn_cli.agents.schedule import Schedule
 from dqn_cli.envs.base import Envs
-from dqn_cli.envs.make import make_envs
-from dqn_cli.seeds import Stream, derive_seeds
-from dqn_cli.training.plan import Plan
-from dqn_cli.training.recorder import Progress, Recorder
+from dqn_cli.training.progress import Tally, Watcher
+from dqn_cli.training.recorder import Recorder
 from dqn_cli.training.runner import Runner
 
-
-def train(
-    plan: Plan,
-    folder: Path,
-    show: Callable[[Progress], None],
-    interrupted: Callable[[], bool],
-) -> Progress:
-    """Run the plan in a claimed folder, until it ends or `interrupted()` is true."""
-    config = plan.config
-    with (
-        Recorder(plan, folder, show, interrupted) as recorder,
-        closing(make_envs(config.env, config.env.num_envs)) as envs,
-    ):
-        runner = Runner(plan.agent, config.schedule, config.seed, config.env.num_envs)
-        try:
-            _run(plan, envs, runner, recorder)
-        except Exception:
-            recorder.rescue(runner)
-            raise
-        return recorder.finish(runner)
+PATIENCE_S = 0.5  # Roughly the longest that updates keep a signal waiting.
 
 
-def _run(plan: Plan, envs: Envs, runner: Runner, recorder: Recorder) -> None:
-    num_envs, schedule = plan.config.env.num_envs, plan.config.schedule
-    steps = 0
-    timestep = envs.reset(derive_seeds(plan.config.seed, Stream.TRAIN_ENVS, num_envs))
-    actions = runner.act(timestep, steps)
-    while steps < schedule.total_steps and not recorder.must_stop():
-        envs.send(actions)
-        runner.learn(steps)  # The environments run meanwhile.
-        recorder.keep_records(runner)
+def run_loop(
+    schedule: Schedule,
+    envs: Envs,
+    runner: Runner,
+    recorder: Recorder,
+    tally: Tally,
+    watcher: Watcher,
+) -> None:
+    """Go on from actions that the runner has chosen, until the run ends or must stop."""
+    progress, budget_s = tally.progress, 60 * (schedule.max_minutes or math.inf)
+    pace = _Pace(runner)
+    while not watcher.interrupted():
+        last = progress.steps >= schedule.total_steps or tally.elapsed_s >= budget_s
+        if not last:
+            envs.send(runner.actions)
+        while not pace.learn(progress.steps):  # The environments run meanwhile.
+            if watcher.interrupted():
+                return
+        if last:
+            return
+        recorder.keep_records()
         timestep = envs.recv()
-        steps += num_envs
-        recorder.count(timestep, steps)
-        actions = runner.act(timestep, steps)
-    runner.learn(steps)
+        recorder.count(timestep)
+        runner.act(timestep, progress.steps)
+
+
+class _Pace:
+    """Splits a long burst of updates, which cannot be stopped once it has started."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._limit = runner, 1
+
+    def learn(self, steps: int) -> bool:
+        """Start some of the updates that are due, and return whether that was all of them."""
+        started = time.perf_counter()
+        if self._runner.learn(steps, self._limit):
+            return True
+        self._runner.wait()
+        fitting = self._limit * PATIENCE_S / (time.perf_counter() - started)
+        self._limit = max(1, int(min(fitting, 4 * self._limit)))
+        return False

@@ -1,84 +1,120 @@
 """A trained network, ready to play."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
+from jax import Array
 
+from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
-from dqn_cli.networks.q_network import Params, QNetwork
-from dqn_cli.networks.settings import NetworkSettings
+from dqn_cli.networks.q_network import Params, Past, QNetwork
+from dqn_cli.records import trust
+from dqn_cli.records.archive import DamagedError
 from dqn_cli.records.checkpoint import read_checkpoint
+from dqn_cli.records.trees import unflatten
 from dqn_cli.training.device import compiler_options
+from dqn_cli.training.plan import make_agent, weight_shapes
 from dqn_cli.training.settings import TrainConfig
 
+
 # Equal networks share their compilations, so a curve of many checkpoints compiles once.
-_q_values = jax.jit(QNetwork.q_values, static_argnums=0, compiler_options=compiler_options())
+@partial(jax.jit, static_argnums=0, compiler_options=compiler_options())
+def _play(
+    network: QNetwork, weights: Params, observation: Observation, state: Array
+) -> tuple[Array, Array]:
+    past = Past(state, jax.numpy.zeros((1, len(state)), bool))
+    outputs, state = network.run(weights, observation, past=past)
+    return network.means(outputs.values).mean(axis=1), state
 
 
 class Policy:
-    """Plays greedily, in float32 whatever the run trained in."""
+    """Plays greedily and without noise, in float32 whatever the run trained in."""
 
-    def __init__(self, network: NetworkSettings, spaces: Spaces, weights: Params) -> None:
-        self.spaces = spaces
-        self._network = QNetwork(network, spaces.num_actions)
+    def __init__(self, network: QNetwork, spaces: Spaces, weights: Params) -> None:
+        self.spaces, self._network = spaces, network
         self._weights = jax.device_put(weights)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the episode so far. Only a recurrent network has anything to forget."""
+        self._state = self.blank_state()
 
     def q_values(self, observation: Any) -> np.ndarray:
         """Return each action's value, for one observation as the environment gives it."""
-        expected = self.spaces.observation.shape
-        if expected and np.shape(observation) != expected:
-            raise ValueError(
-                f"Expected one observation of shape {expected}, got {np.shape(observation)}."
-            )
-        return self.batch_q_values(self.spaces.encode(observation)[None])[0].copy()
+        encoded = self.spaces.encoder.encode([observation])
+        return self.batch_q_values(encoded, self._state)[0][0].copy()
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """Return the best action, as the environment takes it. `mask` marks the allowed ones."""
-        q = self.q_values(observation)
-        if mask is not None:
-            allowed = np.asarray(mask, bool)
-            if allowed.shape != q.shape or not allowed.any():
-                raise ValueError(f"Expected a mask of {len(q)} flags with one or more set: {mask}")
-            q = np.where(allowed, q, -np.inf)
-        return self.spaces.decode(int(q.argmax()))
+        if mask is None and self.spaces.masked:
+            warnings.warn(
+                "This policy learnt with action masks, and knows nothing about forbidden actions. "
+                'Pass mask=info["action_mask"].',
+                stacklevel=2,
+            )
+        encoded = self.spaces.encoder.encode([observation])
+        encoded = encoded._replace(mask=self.spaces.encode_mask(mask)[None])
+        actions, self._state = self.batch_act(encoded, self._state)
+        return self.spaces.actions.decode(actions[0])
 
-    def batch_q_values(self, encoded: np.ndarray) -> np.ndarray:
-        """[batch, *spaces.shape] -> [batch, actions]."""
-        return np.asarray(_q_values(self._network, self._weights, encoded))
+    def blank_state(self) -> np.ndarray:
+        """Return the state at an episode's start, for a batch of one."""
+        return np.zeros((1, 2 * self._network.settings.lstm), np.float32)
+
+    def batch_q_values(
+        self, encoded: Observation, state: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return [batch, actions], and the state after these observations."""
+        q, after = _play(self._network, self._weights, encoded._replace(mask=None), state)
+        return np.asarray(q), np.asarray(after)
+
+    def batch_act(self, encoded: Observation, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        q, state = self.batch_q_values(encoded, state)
+        q = q if encoded.mask is None else np.where(encoded.mask, q, -np.inf)
+        return q.argmax(axis=1), state
+
+
+def make_policy(config: TrainConfig, spaces: Spaces, weights: Params) -> Policy:
+    return Policy(QNetwork(config.network, spaces.actions.count), spaces, weights)
 
 
 @dataclass(frozen=True)
 class Trained:
-    """A checkpoint, opened."""
+    """A checkpoint, read. Nothing that it names has been imported or run."""
 
     path: Path
     steps: int
     config: TrainConfig
-    policy: Policy
+    spaces: Spaces
+    arrays: dict[str, np.ndarray]
 
 
-def flatten_weights(weights: Params) -> dict[str, np.ndarray]:
-    flat: dict[str, np.ndarray] = flatten_dict(weights, sep="/")
-    return flat
-
-
-def open_checkpoint(path: Path) -> Trained:
-    """Rebuild the policy from the file alone. Nothing that the file names is imported or run."""
+def read_trained(path: Path) -> Trained:
     checkpoint = read_checkpoint(path)
     try:
         config, spaces = TrainConfig(**checkpoint.config), Spaces.from_json(checkpoint.spaces)
     except (ValueError, TypeError, KeyError) as error:
         raise UsageError(f"{path} describes a run that this dqn cannot read: {error}") from error
-    network = QNetwork(config.network, spaces.num_actions)
-    expected = flatten_weights(
-        jax.eval_shape(lambda: network.init_params(jax.random.key(0), spaces))
-    )
-    if jax.tree.map(np.shape, expected) != jax.tree.map(np.shape, checkpoint.weights):
-        raise UsageError(f"{path} is damaged: its weights do not fit its network. Choose another.")
-    policy = Policy(config.network, spaces, unflatten_dict(checkpoint.weights, sep="/"))
-    return Trained(path, checkpoint.steps, config, policy)
+    return Trained(path, checkpoint.steps, config, spaces, checkpoint.weights)
+
+
+def fitted_weights(trained: Trained, config: TrainConfig) -> Params:
+    """Arrange a checkpoint's arrays as the weights of this config's agent."""
+    agent = make_agent(replace(config, precision="float32"), trained.spaces)
+    try:
+        weights: Params = unflatten(trained.arrays, weight_shapes(agent, config))
+    except DamagedError as error:
+        raise UsageError(f"{trained.path} cannot be used: {error}. Choose another.") from error
+    return weights
+
+
+def open_policy(trained: Trained, trusted: bool) -> Policy:
+    """Rebuild the policy from the checkpoint alone, without its environment."""
+    trust.require(trained.config.to_json(), trained.path, trusted, network_only=True)
+    return make_policy(trained.config, trained.spaces, fitted_weights(trained, trained.config))

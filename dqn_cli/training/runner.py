@@ -1,54 +1,71 @@
 """An agent, compiled, together with its state."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from dqn_cli.agents.base import Agent, Metrics
-from dqn_cli.agents.schedule import Schedule
+from dqn_cli.agents.base import AgentState, Metrics
 from dqn_cli.envs.base import Timestep
 from dqn_cli.networks.q_network import Params
 from dqn_cli.seeds import Stream, derive_seeds
 from dqn_cli.training.device import compiler_options
+from dqn_cli.training.plan import Plan
 
 MAX_BURST = 256  # Updates in one dispatch.
+
+
+class Saved(NamedTuple):
+    agent: AgentState
+    actions: Any  # Chosen, and not yet taken.
+    updates: Any
 
 
 class Runner:
     """Keys derive from the seed and the count of steps or updates, so none is ever stored."""
 
-    def __init__(self, agent: Agent, schedule: Schedule, seed: int, num_envs: int) -> None:
-        self.agent, self._schedule, self._seed = agent, schedule, seed
-        self.state = jax.jit(lambda: agent.init(self._key(Stream.WEIGHTS, 0)))()
+    def __init__(self, plan: Plan, weights: Params | None = None) -> None:
+        config, agent = plan.config, plan.agent
+        self._agent, self._schedule, self._seed = agent, config.schedule, config.seed
+        self.state: AgentState = jax.jit(self._init)(weights)
         self.updates = 0
-        self._actions = jax.device_put(np.zeros(num_envs, np.int32))
+        self._actions = jax.device_put(plan.spaces.actions.blank.repeat(config.env.num_envs, 0))
+        # A user's network may hold XLA's own convolution, which a compiled loop slows tenfold.
+        self._max_burst = 1 if config.network.module else MAX_BURST
         # Donating the memory lets XLA write into it, where it would otherwise copy it all.
         options: dict[str, Any] = {"compiler_options": compiler_options()}
         self._step = jax.jit(self._observe_and_act, donate_argnames="memory", **options)
         self._burst = jax.jit(self._learn_burst, donate_argnames=("learner", "memory"), **options)
-        *_, metrics = jax.eval_shape(
-            agent.learn, *self.state[:2], np.int32(0), self._key(Stream.LEARNING, 0)
-        )
+        self._update = jax.jit(agent.learn)  # So that it is traced once, here and in a burst.
+        self._schedules = jax.jit(agent.schedules)
+        key = jax.eval_shape(lambda: jax.random.key(0))
+        *_, metrics = self._update.eval_shape(*self.state[:2], np.int32(0), key)
         self._no_metrics = jax.device_put({name: np.float32(0) for name in metrics})
         self._metric_sums, self._summed_from = self._no_metrics, 0
 
-    def act(self, timestep: Timestep, steps: int) -> np.ndarray:
-        """Remember what the previous actions led to, and return the next ones."""
+    @property
+    def actions(self) -> np.ndarray:
+        return np.asarray(self._actions)
+
+    def act(self, timestep: Timestep, steps: int) -> None:
+        """Remember what the previous actions led to, and choose the next ones."""
         memory, carry, self._actions = self._step(
             *self.state, self._actions, timestep, np.int32(steps)
         )
         self.state = self.state._replace(memory=memory, carry=carry)
-        return np.asarray(self._actions)
 
-    def learn(self, steps: int) -> None:
-        """Start all the updates that are due after `steps`. They run in the background."""
+    def learn(self, steps: int, limit: float = np.inf) -> bool:
+        """Start the updates that are due after `steps`, up to a limit, in the background.
+
+        Return whether none is left.
+        """
         due = self._schedule.updates_due(steps)
-        while self.updates < due:
-            count = min(due - self.updates, MAX_BURST)
-            update_steps = np.zeros(MAX_BURST, np.int32)
+        stop = int(min(due, self.updates + limit))
+        while self.updates < stop:
+            count = min(stop - self.updates, self._max_burst)
+            update_steps = np.zeros(self._max_burst, np.int32)
             update_steps[:count] = [
                 self._schedule.update_step(self.updates + i) for i in range(count)
             ]
@@ -58,6 +75,7 @@ class Runner:
             )
             self.state = self.state._replace(learner=learner, memory=memory)
             self.updates += count
+        return self.updates >= due
 
     def take_metrics(self) -> dict[str, float]:
         """Return the mean of each metric over the updates since the last call."""
@@ -65,23 +83,39 @@ class Runner:
         self._metric_sums, self._summed_from = self._no_metrics, self.updates
         return {name: float(total) / count for name, total in sums.items()} if count else {}
 
+    def schedules(self, steps: int) -> dict[str, float]:
+        return {name: float(value) for name, value in self._schedules(np.int32(steps)).items()}
+
     def weights(self) -> Params:
         """Return a copy of the weights, which later updates leave alone."""
-        weights: Params = jax.tree.map(np.array, self.agent.weights(self.state.learner))
+        weights: Params = jax.tree.map(np.array, self._agent.weights(self.state.learner))
         return weights
 
     def wait(self) -> None:
         jax.block_until_ready(self.state)
 
+    def save(self) -> Saved:
+        return Saved(self.state, self._actions, np.array(divmod(self.updates, 2**31), np.int32))
+
+    def restore(self, saved: Saved) -> None:
+        self.state, self._actions, (high, low) = saved
+        self.updates = self._summed_from = int(high) * 2**31 + int(low)
+
     def _key(self, stream: Stream, index: Array | int) -> Array:
         return jax.random.fold_in(jax.random.key(derive_seeds(self._seed, stream)[0]), index)
+
+    def _init(self, weights: Params | None) -> AgentState:
+        if weights is None:
+            return self._agent.init(self._agent.init_weights(self._key(Stream.WEIGHTS, 0)))
+        # Returned as they came, the online and the target weights would share their buffers.
+        return self._agent.init(lax.optimization_barrier(weights))
 
     def _observe_and_act(
         self, learner: Any, memory: Any, carry: Any, action: Array, timestep: Timestep, step: Array
     ) -> tuple[Any, Any, Array]:
-        memory = self.agent.observe(memory, action, timestep)
+        memory = self._agent.observe(memory, action, timestep)
         key = self._key(Stream.ACTING, step)
-        return memory, *self.agent.act(learner, carry, timestep, step, key)
+        return memory, *self._agent.act(learner, carry, timestep, step, key)
 
     def _learn_burst(
         self, learner: Any, memory: Any, sums: Metrics, first: Array, count: Array, steps: Array
@@ -91,8 +125,10 @@ class Runner:
         def update(i: Array, state: tuple[Any, Any, Metrics]) -> tuple[Any, Any, Metrics]:
             learner, memory, sums = state
             key = self._key(Stream.LEARNING, first + i.astype(jnp.uint32))
-            learner, memory, metrics = self.agent.learn(learner, memory, steps[i], key)
+            learner, memory, metrics = self._update(learner, memory, steps[i], key)
             return learner, memory, jax.tree.map(jnp.add, sums, metrics)
 
+        if len(steps) == 1:
+            return update(jnp.int32(0), (learner, memory, sums))
         result: tuple[Any, Any, Metrics] = lax.fori_loop(0, count, update, (learner, memory, sums))
         return result

@@ -10,12 +10,13 @@ from dqn_cli.envs.human_scores import human_normalised
 from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.protocols import Protocol, make_protocol
 from dqn_cli.errors import UsageError
+from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import run_of
 from dqn_cli.records.events import EventLog
 from dqn_cli.records.run_folder import new_folder
-from dqn_cli.records.trust import check_trusted
 from dqn_cli.training.evaluation import evaluate
-from dqn_cli.training.policy import open_checkpoint
+from dqn_cli.training.policy import open_policy, read_trained
+from dqn_cli.training.resumable import identity
 from dqn_cli.training.settings import EvalConfig
 
 
@@ -35,7 +36,7 @@ def score_checkpoints(
     """Return a result for each checkpoint, in the order of their runs and steps."""
     curves = _check_and_group(paths, config)
     if video:  # Refuse an environment that cannot render before anything is written.
-        make_envs(curves[0][0].protocol.env, 1, render=True).close()
+        make_envs(curves[0][0].protocol.env, read_trained(paths[0]).spaces, 1, render=True).close()
     logdirs = _make_folders(curves, out, video)
     results: list[dict[str, Any]] = []
 
@@ -57,15 +58,16 @@ def _check_and_group(paths: Sequence[Path], config: EvalConfig) -> list[list[_Po
     """Open every checkpoint before playing any, and make a curve of each run's."""
     curves: dict[tuple[Path, str], list[_Point]] = {}
     for path in paths:
-        trained = open_checkpoint(path)
-        if not config.trust:
-            check_trusted(trained.config.env, path)
-        name = config.protocol or trained.config.eval.protocol
-        protocol = make_protocol(
-            name, trained.config.env, config.episodes, config.epsilon, config.max_steps
+        trained = read_trained(path)
+        trust.require(trained.config.to_json(), path, config.trust)
+        curve = curves.setdefault((run_of(path), identity(trained.config)), [])
+        name, env = config.protocol or trained.config.eval.protocol, trained.config.env
+        protocol = (
+            curve[0].protocol
+            if curve
+            else make_protocol(name, env, config.episodes, config.epsilon, config.max_steps)
         )
-        run = run_of(path), repr(trained.config)
-        curves.setdefault(run, []).append(_Point(path, trained.steps, protocol))
+        curve.append(_Point(path, trained.steps, protocol))
     return [sorted(curve, key=lambda point: point.steps) for curve in curves.values()]
 
 
@@ -89,7 +91,8 @@ def _score(
     point: _Point, seed: int, video: Path | None, on_step: Callable[[int, int], None]
 ) -> dict[str, Any]:
     protocol, env = point.protocol, point.protocol.env
-    scores = evaluate(open_checkpoint(point.path).policy, protocol, seed, video, on_step)
+    policy = open_policy(read_trained(point.path), trusted=True)  # Checked with all the others.
+    scores = evaluate(policy, protocol, seed, video, on_step)
     return {
         "checkpoint": str(point.path),
         "steps": point.steps,

@@ -6,16 +6,18 @@ from pydantic import TypeAdapter
 
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
-from dqn_cli.envs.protocols import ProtocolName
+from dqn_cli.envs.protocols import ProtocolName, check_protocol
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.networks.settings import NetworkSettings
 from dqn_cli.replay.settings import ReplaySettings
 from dqn_cli.settings import Count, PositiveCount, Seed, Share, settings
+from dqn_cli.training.combinations import check_combination
 
 
 @settings
 class CheckpointSettings:
     every_steps: Count  # 0 leaves only the last.
+    keep: Count = 0  # The most files of weights, or 0 for no limit.
 
 
 @settings
@@ -44,6 +46,11 @@ class TrainConfig:
     checkpoint: CheckpointSettings
     eval: PeriodicEvalSettings
     log: LogSettings
+    init: str | None = None  # The checkpoint that gave the first weights.
+
+    def __post_init__(self) -> None:
+        check_combination(self)
+        check_protocol(self.eval.protocol, self.env)
 
     def to_json(self) -> dict[str, Any]:
         data: dict[str, Any] = TypeAdapter(TrainConfig).dump_python(self, mode="json")

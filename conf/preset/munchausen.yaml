@@ -1,0 +1,21 @@
+# @package _global_
+# Source: Vieillard et al. 2020 (M-DQN), and its code, which builds on Dopamine's DQN.
+defaults:
+  - override /optimizer: adam
+
+env:
+  sticky: 0.25
+  atari:
+    noop_max: 0
+    life_loss_terminal: false
+agent:
+  munchausen: true
+optimizer:
+  learning_rate: 5.0e-5
+  eps: 3.125e-4
+schedule:
+  warmup_steps: ${fit:20_000,0.1}
+  target_period_steps: 8_000
+  epsilon:
+    end: 0.01
+    steps: ${fit:250_000,0.2}

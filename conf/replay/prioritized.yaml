@@ -1,0 +1,2 @@
+# Schaul et al. 2016, the proportional variant.
+prioritized: true

@@ -1,0 +1,135 @@
+"""Turn any mix of Gymnasium's observation spaces into an image and a vector."""
+
+import math
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import getitem
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Text, Tuple
+
+from dqn_cli.envs import images
+
+TEXT_FEATURES = 128
+
+
+class Observation(NamedTuple):
+    """What an agent sees, with a leading batch axis. A part that is not there is None."""
+
+    image: Any = None  # [channels, height, width]; uint8 from 0 to 255, or float32.
+    vector: Any = None  # [features]; uint8 from 0 to 255, bool, or float32.
+    mask: Any = None  # [actions] bool; the actions that are allowed.
+
+    def map(self, function: Callable[..., Any], *others: "Observation") -> "Observation":
+        """Apply a function to each part, as `jax.tree.map` does in the layers that have JAX."""
+        parts = zip(self, *others, strict=True)
+        return Observation(*(None if each[0] is None else function(*each) for each in parts))
+
+
+def concatenate(batches: Sequence[Observation]) -> Observation:
+    return batches[0].map(lambda *parts: np.concatenate(parts), *batches[1:])
+
+
+class _Leaf(NamedTuple):
+    path: tuple[Any, ...]  # The keys and indices that lead to it.
+    space: Any
+
+    def pick(self, observations: Sequence[Any]) -> Sequence[Any]:
+        if not self.path:
+            return observations
+        return [reduce(getitem, self.path, observation) for observation in observations]
+
+
+class Encoder:
+    """Images are stacked as channels, at the first one's size. The rest makes one vector."""
+
+    def __init__(self, space: Space[Any]) -> None:
+        leaves = list(_leaves(space, ()))
+        self._images = [leaf for leaf in leaves if images.is_image(leaf.space)]
+        self._others = [leaf for leaf in leaves if not images.is_image(leaf.space)]
+        image = vector = None
+        if self._images:
+            image = images.blank([leaf.space for leaf in self._images])
+        if self._others:
+            dtypes = {_dtype(leaf.space) for leaf in self._others}
+            width = sum(_width(leaf.space) for leaf in self._others)
+            vector = np.zeros((1, width), dtypes.pop() if len(dtypes) == 1 else np.float32)
+        self.blank = Observation(image, vector)
+        counts = [_counts(leaf.space) for leaf in leaves]
+        # Where every part is a choice, the vector is one-hot in runs of these lengths.
+        self.state_sizes = tuple(n for each in counts for n in each) if all(counts) else None
+
+    def encode(self, observations: Sequence[Any]) -> Observation:
+        """Return a batch that shares no memory with the environment. Raise on a misfit."""
+        image, vector, _ = self.blank
+        if image is not None:
+            parts = [
+                images.convert(_array(leaf.space, leaf.pick(observations)), leaf.space, like=image)
+                for leaf in self._images
+            ]
+            image = np.concatenate(parts, axis=1)
+        if vector is not None:
+            parts = [_features(leaf.space, leaf.pick(observations)) for leaf in self._others]
+            vector = np.concatenate(parts, axis=1, dtype=vector.dtype, casting="unsafe")
+        for part in (image, vector):
+            if part is not None and part.dtype.kind == "f" and not np.isfinite(part).all():
+                raise ValueError("an observation holds NaN or infinity")
+        return Observation(image, vector)
+
+
+def _leaves(space: Space[Any], path: tuple[Any, ...]) -> Iterator[_Leaf]:
+    if isinstance(space, Dict | Tuple):
+        for key, part in space.items() if isinstance(space, Dict) else enumerate(space):
+            yield from _leaves(part, (*path, key))
+    else:
+        yield _Leaf(path, space)
+
+
+def _counts(space: Space[Any]) -> list[int]:
+    """Return the number of values of each choice that the space consists of."""
+    if isinstance(space, Discrete):
+        return [int(space.n)]
+    return space.nvec.ravel().tolist() if isinstance(space, MultiDiscrete) else []
+
+
+def _width(space: Any) -> int:
+    if isinstance(space, Text):
+        return TEXT_FEATURES
+    return sum(_counts(space)) or math.prod(space.shape)
+
+
+def _dtype(space: Space[Any]) -> type:
+    if isinstance(space, Box) and space.dtype != bool:
+        return np.uint8 if space.dtype == np.uint8 and space.high.max() == 255 else np.float32
+    return bool
+
+
+def _array(space: Any, values: Sequence[Any]) -> np.ndarray:
+    array = np.asarray(values)
+    if array.size != len(values) * math.prod(space.shape) or (
+        array.ndim > 2 and len(space.shape) > 1 and array.shape[1:] != space.shape
+    ):
+        raise ValueError(f"expected an observation of shape {space.shape}, got {array.shape[1:]}")
+    return array.reshape(len(values), *space.shape)
+
+
+def _features(space: Any, values: Sequence[Any]) -> np.ndarray:
+    if isinstance(space, Box | MultiBinary):
+        return _array(space, values).reshape(len(values), -1)
+    features = np.zeros((len(values), _width(space)), bool)
+    if isinstance(space, Text):
+        for row, text in zip(features, values, strict=True):
+            # A word's place counts too, or "red on blue" would equal "blue on red".
+            for place, word in enumerate(re.findall(r"\w+|\S", text)):
+                for token in (word, f"{place} {word}"):
+                    row[zlib.crc32(token.encode()) % TEXT_FEATURES] = True
+        return features
+    counts = np.array(_counts(space))
+    choices = (_array(space, values) - space.start).reshape(len(values), -1).astype(int)
+    if choices.min() < 0 or (choices >= counts).any():
+        raise ValueError(f"an observation is outside {space}: {np.asarray(values).tolist()}")
+    features[np.arange(len(values))[:, None], choices + counts.cumsum() - counts] = True
+    return features

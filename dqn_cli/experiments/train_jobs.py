@@ -1,0 +1,178 @@
+"""From `dqn train`'s words to a job whose every setting has been checked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from dqn_cli.envs.make import read_spaces
+from dqn_cli.envs.spaces import Spaces
+from dqn_cli.errors import UsageError, suggest
+from dqn_cli.experiments.catalogue import GROUPS, choices
+from dqn_cli.experiments.compose import check, compose, group_values, parse_value, updated
+from dqn_cli.experiments.config_files import LABEL, read_settings, read_yaml
+from dqn_cli.experiments.environments import identify, resolve_environment
+from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
+from dqn_cli.records import trust
+from dqn_cli.records.checkpoint import find_checkpoint, nearest_path, read_checkpoint, run_of
+from dqn_cli.records.run_folder import CONFIG, SUMMARY, check_unused, read_summary
+from dqn_cli.settings import settings
+from dqn_cli.training.combinations import check_in_use
+from dqn_cli.training.resumable import cannot_apply, check_resumable
+from dqn_cli.training.settings import TrainConfig
+
+
+@settings
+class TrainOptions:
+    """These steer the command, and are no part of the run."""
+
+    format: Literal["text", "json"] = "text"
+    dry_run: bool = False
+    trust: bool = False
+
+
+@dataclass(frozen=True)
+class TrainJob:
+    config: TrainConfig
+    spaces: Spaces
+    out: Path | None
+    options: TrainOptions
+    resume: bool = False
+    finished: bool = False  # It resumes a run that has nothing left to do.
+
+
+SETTING_KEYS = list(dict.fromkeys(["env", *GROUPS, *leaf_keys(TrainConfig)]))
+KEYS = [*SETTING_KEYS, "out", "config", "resume", *leaf_keys(TrainOptions)]
+TEXT_KEYS = {"env", "env.id", "network.module", "init", "out", "config", "resume", *GROUPS}
+
+
+def train_job(words: Sequence[str]) -> TrainJob:
+    values: dict[str, Any] = {
+        key: unquote(text) if key in TEXT_KEYS and text != "null" else parse_value(key, text)
+        for key, text in split_overrides(words, KEYS).items()
+    }
+    options = check(
+        TrainOptions, {k: values.pop(k) for k in leaf_keys(TrainOptions) if k in values}
+    )
+    out, resume = as_path(values.pop("out", None)), as_path(values.pop("resume", None))
+    if values.get("init"):
+        values["init"] = str(find_checkpoint(values["init"]).resolve())
+    if resume:
+        if out and out.resolve() != resume.resolve():
+            raise UsageError(
+                f"out={out} cannot apply to a resumed run, which stays in {resume}. To branch "
+                "off, copy that folder and resume the copy."
+            )
+        job = _resumed_job(resume, values, options)
+    else:
+        if out:
+            check_unused(out)
+        job = TrainJob(*_new_run(values, options), out, options)
+    job.config.network.check_input(job.spaces.blank)
+    check_in_use(job.config, [key for key, value in values.items() if value is not None])
+    return job
+
+
+def _new_run(typed: Mapping[str, Any], options: TrainOptions) -> tuple[TrainConfig, Spaces]:
+    """Later wins: our YAML files, the user's, the groups that they chose, the values they typed."""
+    typed = dict(typed)
+    filed = _from_files(typed, options)
+    if typed.keys() & {"env", "env.id"}:
+        filed = {key: value for key, value in filed.items() if key not in ("env", "env.id")}
+    groups = {g: _choice(g, v[g]) for v in (filed, typed) for g in GROUPS if g in v}
+    values = {
+        key: value
+        for layer in (filed, typed)
+        for key, value in (
+            group_values({g: groups[g] for g in GROUPS if g in layer}) | layer
+        ).items()
+        if key not in GROUPS
+    }
+    env = resolve_environment(values)
+    values |= {"env.id": env.id}
+    values.pop("env", None)
+    if env.sticky is not None:
+        values.setdefault("env.sticky", env.sticky)
+    for key in values:
+        if key.startswith("env.atari.") and env.kind != "atari":
+            raise UsageError(f"{key} is for Atari games, and {env.id} is not one. Leave it out.")
+    if (
+        values.get("network.noisy") is False
+    ):  # Without its noise, a noisy preset must still explore.
+        groups.setdefault("exploration", "epsilon")
+    preset, label, init = (
+        groups.get("preset", "fast"),
+        values.pop(LABEL, None),
+        values.pop("init", None),
+    )
+    tuning = ",".join(
+        f"{preset}/{name}" for name in dict.fromkeys(["all", env.kind, env.short_name])
+    )
+    groups |= {"kind": env.kind, "env": env.file, "tuning": f"[{tuning}]"}
+    data = compose("train", groups, values) | {"preset": str(label or preset), "init": init}
+    config = check(TrainConfig, data)
+    return config, env.spaces or read_spaces(config.env)
+
+
+def _from_files(typed: dict[str, Any], options: TrainOptions) -> dict[str, Any]:
+    """Take the keys that name files out of `typed`, and return those files' values."""
+    filed: dict[str, Any] = {}
+    if path := as_path(typed.pop("config", None)):
+        filed = read_settings(path / CONFIG if path.is_dir() else path, SETTING_KEYS)
+    if _is_file(typed.get("preset")):
+        path = Path(typed.pop("preset")).expanduser()
+        filed |= {LABEL: path.stem} | read_settings(path, SETTING_KEYS)
+    elif "preset" in typed and filed.get(LABEL, typed["preset"]) != typed["preset"]:
+        raise UsageError(f"config= sets every value, so preset={typed['preset']} cannot apply.")
+    if typed.get("init") and not (filed | typed).keys() & {"env", "env.id"}:
+        path = Path(typed["init"])  # With no environment named, the old run gives the settings.
+        old = check(TrainConfig, read_checkpoint(path).config).to_json()
+        trust.require(old, path, options.trust)
+        kept = {f"{part}.{k}": v for part in ("env", "network") for k, v in old[part].items()}
+        atari = {f"env.atari.{k}": v for k, v in (kept.pop("env.atari") or {}).items()}
+        base = {"preset": old["preset"]} if old["preset"] in choices("preset") else {}
+        filed = base | kept | atari | filed
+    return filed
+
+
+def _resumed_job(folder: Path, typed: Mapping[str, Any], options: TrainOptions) -> TrainJob:
+    """A value may be repeated from the run's first command, as long as it is the same."""
+    if not (folder / CONFIG).is_file():
+        is_part = (run_of(folder) / CONFIG).is_file()
+        hint = f"Did you mean {run_of(folder)}?" if is_part else nearest_path(folder)
+        raise UsageError(f"resume={folder} is not the folder of a run. {hint}".strip())
+    old, values = check(TrainConfig, read_yaml(folder / CONFIG)), dict(typed)
+    if values.pop("config", None):
+        raise cannot_apply("config", typed["config"], folder / CONFIG)
+    if _is_file(values.get("preset")):
+        values["preset"] = Path(values["preset"]).stem
+    if values.keys() & {"env", "env.id"}:
+        env = identify(values)
+        if env.id != old.env.id:
+            raise cannot_apply("env", values.get("env.id") or values["env"], old.env.id)
+        values |= {"env.id": env.id} | ({"env.sticky": env.sticky} if env.sticky else {})
+        values.pop("env", None)
+    groups = {g: _choice(g, values.pop(g)) for g in GROUPS if g in values and g != "preset"}
+    config = check(TrainConfig, updated(old.to_json(), group_values(groups) | values))
+    check_resumable(old, config)
+    trust.require(config.to_json(), folder, options.trust)
+    job = TrainJob(config, read_spaces(config.env), folder, options, resume=True)
+    return replace(job, finished=config.schedule == old.schedule and _is_finished(folder, old))
+
+
+def _is_finished(folder: Path, config: TrainConfig) -> bool:
+    summary = read_summary(folder) if (folder / SUMMARY).exists() else {"status": None}
+    return summary["status"] == "finished" and summary["steps"] >= config.schedule.total_steps
+
+
+def _is_file(preset: Any) -> bool:
+    return str(preset).lower().endswith((".yaml", ".yml"))
+
+
+def _choice(group: str, name: Any) -> str:
+    known = choices(group)
+    if name not in known:
+        hint = f"{suggest(str(name), known)} The choices are {', '.join(known)}".strip()
+        own = ", or a .yaml file of your own" if group == "preset" else ""
+        raise UsageError(f"Unknown {group} {name!r}. {hint}{own}.")
+    return str(name)

@@ -1,0 +1,50 @@
+"""The files of a run's state: arrays and a JSON description, as safetensors inside zstd."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+import zstandard
+
+from dqn_cli.records.atomic import write_atomically
+
+DESCRIPTION = "description"  # A tensor of bytes, since safetensors limits the size of its header.
+
+
+class DamagedError(ValueError):
+    """A file is missing, cut short or altered."""
+
+
+class Archive(NamedTuple):
+    description: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+def write_archive(path: Path, archive: Archive) -> str:
+    """Return the file's SHA-256."""
+    text = np.frombuffer(json.dumps(archive.description).encode(), np.uint8)
+    arrays = {name: np.asarray(array, order="C") for name, array in archive.arrays.items()}
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    data = compressor.compress(safetensors.numpy.save(arrays | {DESCRIPTION: text}))
+    write_atomically(path, data)
+    return hashlib.sha256(data).hexdigest()
+
+
+def read_archive(path: Path, sha256: str | None = None) -> Archive:
+    try:
+        data = path.read_bytes()
+        if sha256 and hashlib.sha256(data).hexdigest() != sha256:
+            raise ValueError("its checksum does not match")
+        stream = zstandard.ZstdDecompressor().decompressobj()
+        content = stream.decompress(data)
+        if not stream.eof or stream.unused_data:
+            raise ValueError("its length is wrong")
+        arrays = safetensors.numpy.load(content)
+        return Archive(json.loads(arrays.pop(DESCRIPTION).tobytes()), arrays)
+    except FileNotFoundError:
+        raise DamagedError(f"{path} is missing") from None
+    except (ValueError, KeyError, zstandard.ZstdError, safetensors.SafetensorError) as error:
+        raise DamagedError(f"{path} is damaged ({error})") from error
