@@ -1,0 +1,54 @@
+"""A group's mean return over training, against steps and against wall time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dqn_cli.report.estimates import Band, mean_band
+from dqn_cli.report.groups import Group
+from dqn_cli.report.runs import TRAINING, Measure
+
+AXES = ("steps", "wall_s")
+WINDOWS = 40  # A run's training episodes are averaged within this many equal spans.
+MAX_POINTS = 80
+
+
+@dataclass(frozen=True, eq=False)
+class LearningCurve:
+    group: Group
+    measure: Measure
+    axis: str  # One of AXES.
+    seeds: int
+    band: Band
+
+
+def learning_curves(groups: Sequence[Group]) -> Iterator[LearningCurve]:
+    for group in groups:
+        for measure in sorted({measure for run in group.counted for measure in run.histories}):
+            histories = [
+                run.histories[measure] for run in group.counted if measure in run.histories
+            ]
+            for axis in AXES:
+                lines = [(getattr(history, axis), history.returns) for history in histories]
+                if measure.kind == TRAINING:
+                    lines = [_smooth(*line) for line in lines]
+                lines = [(x, returns) for x, returns in lines if len(x) > 1]
+                if lines and len(grid := _shared_grid([x for x, _ in lines])):
+                    curves = np.stack([np.interp(grid, *line) for line in lines], axis=-1)
+                    yield LearningCurve(group, measure, axis, len(lines), mean_band(grid, curves))
+
+
+def _smooth(x: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean position and return of the episodes in each window that has any."""
+    edges = np.linspace(0, x.max(), WINDOWS + 1)[1:-1]
+    _, window, counts = np.unique(edges.searchsorted(x), return_inverse=True, return_counts=True)
+    return np.bincount(window, x) / counts, np.bincount(window, returns) / counts
+
+
+def _shared_grid(xs: list[np.ndarray]) -> np.ndarray:
+    """Keep to the span that every seed covers, or the mean would jump where one drops out."""
+    start, end = max(x[0] for x in xs), min(x[-1] for x in xs)
+    grid = np.unique(np.concatenate(xs))
+    grid = grid[(start <= grid) & (grid <= end)]
+    return grid if len(grid) <= MAX_POINTS else np.linspace(start, end, MAX_POINTS)
