@@ -10,11 +10,13 @@ Usage: dqn COMMAND [KEY=VALUE ...]
 Commands:
   train   Train an agent on an Atari game or a Gymnasium environment
   eval    Score checkpoints, log their returns to TensorBoard, save a GIF
+  report  Compare runs: a table, figures with intervals, an HTML page
 
 Examples:
   dqn train env=cartpole
   dqn train env=breakout out=runs/breakout
   dqn eval checkpoint=runs/breakout video=breakout.gif
+  dqn report runs
   tensorboard --logdir runs
 
 dqn COMMAND --help lists a command's keys. dqn --version prints the version."""
@@ -81,4 +83,22 @@ Keys:
   trust       true lets someone else's checkpoint import its environment's module"""
 
 
-COMMAND_HELP = {"train": train_help, "eval": eval_help}
+def report_help() -> str:
+    return """\
+Compare runs. Those that differ only in their seed are repeats of one method.
+It prints the final scores, and writes an HTML page, figures (PNG, SVG) and CSV files.
+
+Usage: dqn report PATH... [KEY=VALUE ...]
+
+Examples:
+  dqn report runs/lr                               every run in or under a folder
+  dqn report runs/fast runs/rainbow out=paper/figures
+  dqn report runs/lr format=json
+
+Keys:
+  out         A new or empty folder, or an earlier report's
+              (default: PATH/report, or runs/report for several paths)
+  format      text, json"""
+
+
+COMMAND_HELP = {"train": train_help, "eval": eval_help, "report": report_help}

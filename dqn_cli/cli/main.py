@@ -35,7 +35,7 @@ def _dispatch(argv: list[str]) -> int:
         print(f"dqn {version('dqn-cli')}")
         return 0
     if command not in COMMAND_HELP:
-        hint = suggest(command, COMMAND_HELP, f"The commands are {' and '.join(COMMAND_HELP)}.")
+        hint = suggest(command, COMMAND_HELP, f"The commands are {', '.join(COMMAND_HELP)}.")
         raise UsageError(f"Unknown command {command!r}. {hint}")
     if HELP_FLAGS & set(words):
         print(COMMAND_HELP[command]())
@@ -46,6 +46,8 @@ def _dispatch(argv: list[str]) -> int:
     sys.path.append(os.getcwd())
     if command == "train":
         from dqn_cli.cli.train import run
+    elif command == "report":
+        from dqn_cli.cli.report import run
     else:
         from dqn_cli.cli.eval import run
     return run(words)
