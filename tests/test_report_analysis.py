@@ -1,0 +1,184 @@
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import events
+from report_runs import write_events, write_run
+
+from dqn_cli.records.curves import read_curves
+from dqn_cli.report.analysis import analyse
+from dqn_cli.report.discovery import find_runs
+
+NUMBERS = itertools.count()
+ENVS = ("CartPole-v1", "Acrobot-v1")
+
+
+def add(settings=None, **run):
+    return write_run(f"runs/{next(NUMBERS)}", settings, **run)
+
+
+def report():
+    return analyse(find_runs([Path("runs")]), lambda *_: None)
+
+
+def methods():
+    groups = report().groups
+    return {g.method: sum(len(h.runs) for h in groups if h.method == g.method) for g in groups}
+
+
+def finals():
+    return {(r.group.method, str(r.measure)): r.scores.tolist() for r in report().results}
+
+
+def test_the_reader_agrees_with_tensorboard():
+    write_events(Path("log"), [(n, {"a/x": n / 7, "b": 1.0}) for n in range(1, 50)])
+    ((tag, curve),) = read_curves(Path("log"), ("a/",)).items()
+    expected = [(point.step, point.value) for point in events("log").Scalars(tag)]
+    assert list(zip(curve.steps, curve.values, strict=True)) == expected
+
+
+@pytest.mark.parametrize(("cut", "padding"), [(1, 0), (9, 0), (30, 0), (10, 64)])
+def test_the_reader_joins_resumes_over_a_torn_record(monkeypatch, cut, padding):
+    for start, steps in (1000, (1, 2, 3)), (5000, (3, 4)):
+        monkeypatch.setattr("time.time", itertools.count(start).__next__)
+        write_events(Path("log"), [(step, {"x": step}) for step in steps])
+    first = min(Path("log").iterdir())
+    first.write_bytes(first.read_bytes()[:-cut] + bytes(padding))
+    curve = read_curves(Path("log"), ("x",))["x"]
+    assert curve.values.tolist() == [1, 2, 3, 4]
+    assert curve.elapsed_s.tolist() == [2, 3, 5, 6]  # Each file starts with two other events.
+
+
+def test_settings_that_cannot_change_results_do_not_split_seeds():
+    keys = [
+        "checkpoint.keep",
+        "log.every_steps",
+        "env.workers",
+        "eval.every_steps",
+        "eval.episodes",
+    ]
+    for seed, key in enumerate(keys):
+        add({key: 7}, seed=seed)
+    assert methods() == {"preset=fast": 5}
+
+
+def test_a_missing_key_means_off_except_among_an_environments_arguments():
+    add(seed=0)
+    add({"network.noisy": False}, seed=1)
+    add({"network.noisy": True})
+    assert methods() == {"network.noisy=false": 2, "network.noisy=true": 1}
+    add({"env.kwargs.is_slippery": False}, seed=2)
+    assert sorted(methods().values()) == [1, 1, 2]
+
+
+def test_presets_line_up_across_environments_whatever_their_tuning():
+    for tuning, env in enumerate(ENVS, 5):
+        add({"preset": "fast", "agent.n_step": tuning, "agent.gamma": tuning / 10}, env=env)
+        add({"preset": "rainbow", "agent.n_step": 3, "agent.gamma": 0.9}, env=env)
+        add({"preset": "rainbow", "agent.n_step": 1, "agent.gamma": 0.9}, env=env)
+    assert methods() == {
+        "preset=fast": 2,
+        "preset=rainbow agent.n_step=1": 2,
+        "preset=rainbow agent.n_step=3": 2,
+    }
+
+
+def test_a_grid_is_labelled_by_its_causes_in_numeric_order():
+    for env, steps, rate in itertools.product(ENVS, (10_000, 2000), (1e-3, 1e-5)):
+        derived = {"schedule.warmup_steps": steps // len(env), "replay.capacity": steps}
+        add({"schedule.total_steps": steps, "optimizer.learning_rate": rate} | derived, env=env)
+    assert report().methods == [
+        f"schedule.total_steps={steps} optimizer.learning_rate={rate}"
+        for steps in (2000, 10_000)
+        for rate in ("1e-05", "0.001")
+    ]
+
+
+def test_each_environments_default_is_one_baseline():
+    for default, env in enumerate(ENVS, 5):
+        add({"agent.n_step": default}, env=env)
+        add({"agent.n_step": 1}, env=env)
+    assert methods() == {"agent.n_step=1": 2, "agent.n_step=(per environment)": 2}
+
+
+def test_only_finished_runs_of_distinct_seeds_count():
+    add(seed=0, score=10)
+    add(seed=0, score=10)
+    add(seed=1, score=20)
+    add(seed=2, score=1000, status="failed")
+    add(seed=3, score=1000, status="interrupted")
+    (result,) = report().results
+    assert result.mean == (15, 10, 20)
+    assert sorted(result.notes[0].removeprefix("left out: ").split(", ")) == [
+        "1 failed",
+        "1 same seed",
+        "1 unfinished",
+    ]
+
+
+def test_groups_without_a_sound_mean_say_why():
+    add({"preset": "a"}, status="failed", protocol=None)
+    add({"preset": "b"}, status="running", steps=5)
+    add({"preset": "c", "schedule.max_minutes": 1}, steps=5)
+    add({"preset": "d"}, score=float("nan"))
+    assert [result.notes for result in report().results] == [
+        ["no score", "left out: 1 failed"],
+        ["unfinished", "single seed"],
+        ["single seed", "1 ended at the time budget"],
+        ["no score"],
+    ]
+
+
+def test_measures_and_protocols_never_share_a_mean():
+    add(seed=0, score=10, train_return=1)
+    add(seed=1, score=20, train_return=2, protocol="greedy+flicker=0.5")
+    add(seed=2, train_return=3, protocol=None)
+    assert finals() == {
+        ("preset=fast", "evaluation, greedy"): [10],
+        ("preset=fast", "evaluation, greedy+flicker=0.5"): [20],
+        ("preset=fast", "training"): [1, 2, 3],
+    }
+
+
+def test_the_final_score_is_the_last_checkpoints_over_the_most_episodes():
+    run = add(score=10, steps=100)
+    for name, steps, episodes, mean in ("a", 100, 30, 12), ("b", 100, 3, 99), ("c", 50, 90, 99):
+        points = [(steps, {"eval/greedy/return": mean})] * episodes
+        write_events(run / "eval" / name, [*points, (steps, {"eval/greedy/mean_return": mean})])
+    assert finals() == {("preset=fast", "evaluation, greedy"): [12]}
+
+
+def test_curves_follow_the_logged_clock_and_end_with_the_shortest_seed():
+    for seed, pace in enumerate((1, 2)):
+        values = [(n, {"eval/greedy/mean_return": n, "time/wall_s": pace * n}) for n in (1, 2, 4)]
+        add(seed=seed, steps=4, score=4, scalars=values)
+    by_steps, by_time = (curve.band for curve in report().curves)
+    assert by_steps.value.tolist() == by_steps.x.tolist() == [1, 2, 4]
+    assert np.array(by_time).tolist() == [[2, 4], [1.5, 3], [1, 2], [2, 4]]
+
+
+def test_a_comparison_keeps_to_one_protocol_and_to_shared_games():
+    for game in "pong", "breakout", "qbert":
+        status = "failed" if game == "qbert" else "finished"
+        add({"preset": "a"}, env=game, protocol="noop_30min")
+        add({"preset": "b"}, env=game, protocol="noop_30min", status=status)
+        add({"preset": "c"}, env=game, protocol="noop_5min")
+    add({"preset": "d"}, env="pong", protocol="noop_30min")
+    long, short = report().comparisons
+    assert (long.envs, long.left_out) == (["breakout", "pong"], ["qbert", "preset=d"])
+    assert [one.method for one in long.aggregates] == ["preset=a", "preset=b"]
+    assert [one.method for one in short.aggregates] == ["preset=c"]
+    assert {paper.protocol for paper in short.published} == {"noop_5min"}
+    # A score of 1, against random and human scores of 1.7 and 30.5, and of -20.7 and 14.6.
+    expected = (-0.7 / 28.8 + 21.7 / 35.3) / 2
+    assert long.aggregates[0].metrics["mean"] == (pytest.approx(expected), None, None)
+
+
+def test_other_environments_are_compared_by_rank_alone():
+    for env, double, seed in itertools.product(ENVS, (False, True), range(2)):
+        add({"agent.double": double}, env=env, seed=seed, score=seed + double)
+    (comparison,) = report().comparisons
+    ((method, _, probability),) = comparison.improvements
+    assert not comparison.aggregates
+    assert (method, probability.value) == ("agent.double=true", 3.5 / 4)
