@@ -5,7 +5,9 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
+from dqn_cli.cli.allocator import reuse_freed_memory
 from dqn_cli.cli.help import COMMAND_HELP, MAIN_HELP
 from dqn_cli.errors import RunError, UsageError, suggest
 
@@ -44,10 +46,5 @@ def _dispatch(argv: list[str]) -> int:
         warnings.simplefilter("ignore", FutureWarning)
     # For `env.id=module:Id`. It goes last, so that a stray file cannot stand in for a library.
     sys.path.append(os.getcwd())
-    if command == "train":
-        from dqn_cli.cli.train import run
-    elif command == "report":
-        from dqn_cli.cli.report import run
-    else:
-        from dqn_cli.cli.eval import run
-    return run(words)
+    reuse_freed_memory()
+    return int(import_module(f"dqn_cli.cli.{command}").run(words))

@@ -46,7 +46,9 @@ def compose(root: str, groups: Mapping[str, str], values: Mapping[str, Any]) -> 
             config: Any = OmegaConf.to_container(hydra.compose(root, overrides))
         # A preset's way to explore must overrule an environment's ε, so it cannot be Hydra's group.
         if preferred := config.pop(EXPLORATION, None):
-            config = updated(config, group_values({EXPLORATION: groups.get(EXPLORATION, preferred)}))
+            config = updated(
+                config, group_values({EXPLORATION: groups.get(EXPLORATION, preferred)})
+            )
         # What goes to the user's own code is text as it stands, whatever it holds.
         literal = {key: value for key, value in values.items() if key.startswith(LITERAL_KEYS)}
         config = updated(config, {k: v for k, v in values.items() if k not in literal})

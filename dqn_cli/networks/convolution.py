@@ -47,6 +47,8 @@ def _fold_blocks(x: Array, side: int) -> Array:
 def _patches(x: Array, size: int, stride: int) -> Array:
     """[batch, height, width, channels] -> a row of size * size * channels for every position."""
     batch, height, width, channels = x.shape
+    if size == 1:
+        return lax.optimization_barrier(x).reshape(-1, channels)
     positions = (batch, (height - size) // stride + 1, (width - size) // stride + 1)
     corners = np.indices(positions).reshape(3, -1).T * (1, stride, stride * channels)
     x = lax.optimization_barrier(x)  # Fused with the reshape, the layer before is 4 times slower.

@@ -6,7 +6,7 @@ from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from dqn_cli.networks.layers import RANDOMNESS, Dense
 from dqn_cli.networks.settings import NetworkSettings
@@ -46,19 +46,21 @@ class Head:
         cosines = jnp.cos(jnp.pi * jnp.outer(fractions, jnp.arange(COSINES)))
         layer = Dense(x.shape[1], self.settings.init, name="fractions")
         embedding = nn.relu(layer(cosines.astype(self.precision))).reshape(*fractions.shape, -1)
-        return (x[:, None] * embedding).reshape(fractions.size, -1)
+        # Rounded and kept apart from the reshape, this large array is written once, and fast.
+        rows = lax.optimization_barrier((x[:, None] * embedding).astype(self.precision))
+        return rows.reshape(fractions.size, -1)
 
     def outputs(self, x: Array, layers: Sequence[int]) -> Array:
         settings = self.settings
         atoms = settings.atoms if settings.distribution in ("categorical", "quantile") else 1
         # These last layers stay float32: the gaps between actions are often below bfloat16's step.
-        hidden = self.hidden(x, layers)
+        hidden = self.hidden(x, layers).astype(jnp.float32)
         q = self._dense(self.num_actions * atoms, "q", settings.shared_bias)(hidden)
         q = q.reshape(len(x), self.num_actions, atoms)
         if not settings.dueling:
             return q
         if settings.two_streams:
-            hidden = self.hidden(x, layers, prefix="value_dense")
+            hidden = self.hidden(x, layers, prefix="value_dense").astype(jnp.float32)
         return self._dense(atoms, "value")(hidden)[:, None] + q - q.mean(axis=1, keepdims=True)
 
     def _dense(self, features: int, name: str, shared_bias: bool = False) -> Dense:

@@ -29,21 +29,21 @@ def sum_of_outer_products(a: Array, b: Array) -> Array:
 
 def dense_product(x: Array, kernel: Array) -> Array:
     """[batch, inputs] @ [inputs, outputs] -> float32, with the kernel rounded to x's dtype."""
-    large = kernel.size >= LARGE_KERNEL or (len(x) > FEW_ROWS and x.dtype == jnp.bfloat16)
-    if large and jax.default_backend() == "cpu":
-        return _large_product(x, kernel)
+    if (kernel.size >= LARGE_KERNEL or x.dtype == jnp.bfloat16) and jax.default_backend() == "cpu":
+        return _cpu_product(x, kernel)
     return jnp.matmul(x, kernel.astype(x.dtype), preferred_element_type=jnp.float32)
 
 
 @jax.custom_vjp
-def _large_product(x: Array, kernel: Array) -> Array:
+def _cpu_product(x: Array, kernel: Array) -> Array:
     return _forward(x, kernel)[0]
 
 
 def _forward(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
     """The library walks down a kernel's columns, so in one piece every read misses the cache."""
     rounded = kernel.astype(x.dtype)
-    if len(x) > FEW_ROWS:
+    x = lax.optimization_barrier(x)  # Fused with a reshape, the layer before is 4 times slower.
+    if len(x) > FEW_ROWS or kernel.size < LARGE_KERNEL:
         return product("bi,io->bo", x, rounded), (x, rounded)
     rows = min(
         (rows for rows in range(1, len(kernel) + 1) if len(kernel) % rows == 0),
@@ -64,4 +64,4 @@ def _backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
     return dx.astype(x.dtype), sum_of_outer_products(x, dy)
 
 
-_large_product.defvjp(_forward, _backward)
+_cpu_product.defvjp(_forward, _backward)
