@@ -1,12 +1,19 @@
+import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from dqn_cli.envs.make import make_envs
 from dqn_cli.experiments.train_jobs import train_job
+from dqn_cli.records.checkpoint import find_checkpoint, read_checkpoint
+from dqn_cli.training.plan import make_plan
 
+TESTS = Path(__file__).parent
 LOOP = "env=gym env.id=toy_envs:Loop-v0 network.hidden=[16] eval.every_steps=0"
 TINY = "env=cartpole network.hidden=[8] schedule.total_steps=400 eval.every_steps=0"
 
@@ -19,12 +26,45 @@ def events(folder):
     return EventAccumulator(str(folder), size_guidance={"scalars": 0}).Reload()
 
 
-def start_dqn(text):
+def start_dqn(text, **options):
     """Start the installed command as a user would."""
     return subprocess.Popen(
         [Path(sys.executable).with_name("dqn"), *text.split()],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        env={key: value for key, value in os.environ.items() if key != "DISPLAY"},
+        env={key: value for key, value in os.environ.items() if key != "DISPLAY"}
+        | {"PYTHONPATH": os.pathsep.join(map(str, [TESTS, TESTS.parent]))},
+        **options,
     )
+
+
+def plan(text):
+    job = train_job(text.split())
+    return make_plan(job.config, job.spaces)
+
+
+def envs_of(text, count=1, render=False):
+    job = train_job(text.split())
+    return make_envs(job.config.env, job.spaces, count, render), job.spaces
+
+
+def summary(run):
+    return json.loads(Path(run, "summary.json").read_text())
+
+
+def weights(run):
+    return read_checkpoint(find_checkpoint(run)).weights
+
+
+def assert_same_weights(run, other):
+    ours, theirs = weights(run), weights(other)
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
+
+
+def wait_until(condition, process):
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.02)

@@ -1,28 +1,29 @@
 """Real games. Several of these pin facts about ALE that we rely on."""
 
+import json
 from dataclasses import replace
 
 import jax
 import numpy as np
 import pytest
 from ale_py.vector_env import AtariVectorEnv
-from helpers import config
+from helpers import config, envs_of
 from PIL import Image
+from test_replay import one_by_one, sample
 
+from dqn_cli.envs import atari
 from dqn_cli.envs.human_scores import human_normalised
-from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.protocols import make_protocol
-from dqn_cli.replay.sampling import sample
 from dqn_cli.replay.storage import init_storage, store
 from dqn_cli.seeds import Stream, derive_seeds
 
 
 def play(text, steps, num_envs=1):
     """Return a random player's timesteps, starting with the reset."""
-    envs, random = make_envs(config(text).env, num_envs), np.random.default_rng(0)
+    (envs, spaces), random = envs_of(text, num_envs), np.random.default_rng(0)
     timesteps = [envs.reset(range(num_envs))]
     for _ in range(steps):
-        envs.send(random.integers(envs.spaces.num_actions, size=num_envs))
+        envs.send(random.integers(spaces.actions.count, size=num_envs))
         timesteps.append(envs.recv())
     return envs, timesteps
 
@@ -30,7 +31,7 @@ def play(text, steps, num_envs=1):
 @pytest.mark.parametrize(("terminal", "terminations"), [(True, 5), (False, 1)])
 def test_a_game_of_breakout_spans_five_lives(terminal, terminations):
     _, timesteps = play(f"env=breakout env.atari.life_loss_terminal={terminal}", 1200)
-    over, terminated = np.array([(t.episode_over[0], t.terminated[0]) for t in timesteps]).T
+    over, terminated = np.array([(t.first[0], t.terminated[0]) for t in timesteps[1:]]).T
     per_game = np.diff(np.cumsum(terminated)[over])
     assert len(per_game) >= 3
     assert set(per_game) == {terminations}
@@ -46,33 +47,33 @@ def test_the_frame_cap_truncates(skip, length):
     _, timesteps = play(f"env=pong env.atari.max_frames=120 env.atari.frame_skip={skip}", 85)
     assert [i for i, t in enumerate(timesteps) if t.truncated[0]] == [length, 2 * length]
     last, (_, uncapped) = timesteps[length], play(f"env=pong env.atari.frame_skip={skip}", length)
-    np.testing.assert_array_equal(last.final_observation, uncapped[-1].observation)
-    assert not last.observation[0, :3].any()
-    assert last.observation[0, 3].any()
+    np.testing.assert_array_equal(last.final_observation.image, uncapped[-1].observation.image)
+    assert not last.observation.image[0, :3].any()
+    assert last.observation.image[0, 3].any()
 
 
 def test_replay_rebuilds_the_stacks_that_the_emulator_gave():
     envs, timesteps = play("env=breakout env.atari.max_frames=640", 400, num_envs=2)
-    storage, add = init_storage(envs.spaces, 2, 1000), jax.jit(store, donate_argnums=0)
+    storage, add = init_storage(envs.spaces, 2, 1000), jax.jit(store, static_argnums=3)
     for t, timestep in enumerate(timesteps):
-        storage = add(storage, np.array([2 * t, 2 * t + 1]), timestep)  # The action says where.
-    batch = jax.device_get(jax.jit(lambda s: sample(s, jax.random.key(0), 3000, 4, 1))(storage))
+        storage = add(storage, np.array([2 * t, 2 * t + 1]), timestep, 4)  # The action says where.
+    batch = sample(storage, jax.random.key(0), 3000, 4, 1)
     kinds = set()
-    for got in map(batch._make, zip(*batch, strict=True)):
+    for got in one_by_one(batch):
         t, env = divmod(got.action, 2)
         now = timesteps[t]
-        kinds.add((now.terminated[env], now.episode_over[env]))
-        assert np.array_equal(got.observation, timesteps[t - 1].observation[env])
+        kinds.add((now.terminated[env], now.first[env]))
+        assert np.array_equal(got.observation.image, timesteps[t - 1].observation.image[env])
         assert got.terminated == now.terminated[env]
-        after = now.final_observation if now.truncated[env] else now.observation
-        assert got.terminated or np.array_equal(got.next_observation, after[env])
+        after = now.final_observation.image if now.truncated[env] else now.observation.image
+        assert got.terminated or np.array_equal(got.next_observation.image, after[env])
     assert len(kinds) == 4
 
 
 def test_2013_crops_the_playing_area_out_of_110_rows():
     _, (start,) = play("env=pong preset=dqn2013", 0)
     whole = AtariVectorEnv("pong", 1, img_height=110, noop_max=0, use_fire_reset=False)
-    np.testing.assert_array_equal(start.observation, whole.reset(seed=0)[0][:, :, 18:102])
+    np.testing.assert_array_equal(start.observation.image, whole.reset(seed=0)[0][:, :, 18:102])
 
 
 def test_ale_counts_no_ops_up_to_one_less_than_its_bound():
@@ -82,12 +83,12 @@ def test_ale_counts_no_ops_up_to_one_less_than_its_bound():
 
 
 def test_the_video_shows_the_game_that_is_scored():
-    env = config("env=breakout env.sticky=0.25").env
-    envs, random = make_envs(env, 1, render=True), np.random.default_rng(0)
+    envs, _ = envs_of("env=breakout env.sticky=0.25", render=True)
+    random = np.random.default_rng(0)
     envs.reset([3])
     for _ in range(400):
         envs.send(random.integers(4, size=1))
-        frame, screen = envs.recv().observation[0, 3], envs.render()
+        frame, screen = envs.recv().observation.image[0, 3], envs.render()
         # The rows of the paddle, whose place depends on every sticky action so far.
         small = np.asarray(Image.fromarray(screen).convert("L").resize((84, 84), Image.BOX))
         assert np.abs(small[76].astype(int) - frame[76]).max() < 45
@@ -135,3 +136,39 @@ def test_human_normalised_scores():
     assert human_normalised("breakout", 1.7) == 0
     assert human_normalised("breakout", 30.5) == 1
     assert human_normalised("tetris", 5) is None
+
+
+@pytest.mark.parametrize("text", ["env.sticky=0.25", "env.atari.max_frames=300 env.flicker=0.5"])
+def test_restored_games_go_on_exactly(monkeypatch, text):
+    monkeypatch.setattr(atari, "RESEED_STEPS", 100)
+    envs, _ = play(f"env=breakout {text}", 330, num_envs=3)
+    saved = json.loads(json.dumps(envs.save()))
+    trails = saved.get("games", saved)["trails"]
+    assert max(len(trail["actions"]) for trail in trails) < 330  # They have been reseeded.
+    copy, _ = envs_of(f"env=breakout {text}", 3)
+    assert copy.restore(saved, lambda share: None)
+    for actions in np.random.default_rng(1).integers(4, size=(300, 3)):
+        for each in (envs, copy):
+            each.send(actions)
+        jax.tree.map(np.testing.assert_array_equal, envs.recv(), copy.recv())
+    assert copy.save() == envs.save()
+
+
+def test_a_game_that_comes_out_differently_is_not_taken_for_restored():
+    envs, _ = play("env=breakout", 60)
+    saved = envs.save()
+    saved["trails"][0]["actions"][-10:] = [2] * 10
+    assert not envs.restore(saved, lambda share: None)
+
+
+def test_flicker_blanks_frames_at_its_rate_and_a_blank_frame_stays_blank():
+    _, plain = play("env=pong", 400)
+    _, flickering = play("env=pong env.flicker=0.3", 400)
+    clear, dark = (np.array([t.observation.image[0] for t in run]) for run in (plain, flickering))
+    shown = dark.any(axis=(2, 3))
+    assert 1 - shown[:, -1].mean() == pytest.approx(0.3, abs=0.06)
+    np.testing.assert_array_equal(dark[shown], clear[shown])
+    np.testing.assert_array_equal(dark[1:, :-1], dark[:-1, 1:])
+    assert make_protocol("auto", config("env=pong env.flicker=0.5").env).label.endswith(
+        "flicker=0.5"
+    )

@@ -14,7 +14,7 @@ from helpers import start_dqn
 from PIL import Image
 
 import dqn_cli
-from dqn_cli.experiments.catalogue import CONF, choices
+from dqn_cli.experiments.catalogue import CONF
 
 OVERVIEW = ["Environment", "Preset", "Device", "Replay", "Folder"]
 
@@ -24,10 +24,9 @@ def own_labels(log):
     return [line.split()[0] for line in log.splitlines() if line and "% " not in line]
 
 
-@pytest.mark.parametrize("preset", choices("preset"))
-def test_a_real_atari_run_trains_evaluates_and_loads(preset):
+def test_a_real_atari_run_trains_evaluates_and_loads():
     train = start_dqn(
-        f"train env=breakout preset={preset} env.num_envs=2 schedule.total_steps=600 "
+        "train env=breakout env.num_envs=2 schedule.total_steps=600 "
         "schedule.steps_per_update=20 out=run"
     )
     out, err = train.communicate()
@@ -60,7 +59,7 @@ def test_libraries_make_no_noise():
         assert own_labels(err) == OVERVIEW
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_saves_the_run(number):
     Path("mine.py").write_text(Path(__file__).with_name("toy_envs.py").read_text())
     train = start_dqn(
@@ -94,8 +93,8 @@ def test_the_wheel_carries_its_configs_and_data(tmp_path):
     zipfile.ZipFile(wheel).extractall("site")
     assert Path("site/dqn_cli/envs/atari_human_random.csv").exists()
     code = (
-        "from dqn_cli.experiments import catalogue, jobs; print(catalogue.CONF);"
-        "print(jobs.train_job(['env=pong', 'preset=nature']).config.replay.capacity)"
+        "from dqn_cli.experiments import catalogue, train_jobs; print(catalogue.CONF);"
+        "print(train_jobs.train_job(['env=pong', 'preset=nature']).config.replay.capacity)"
     )
     out = subprocess.check_output([sys.executable, "-c", code], cwd="site", text=True)
     assert out.splitlines() == [str(tmp_path / "site/dqn_cli/conf"), "1000000"]

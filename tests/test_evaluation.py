@@ -80,7 +80,8 @@ def test_a_loaded_policy_plays_greedily_within_its_mask(dqn):
     policy = dqn_cli.load(Path("run"))
     observation, _ = gymnasium.make("Taxi-v4").reset(seed=0)
     worst, *_, second, best = np.argsort(policy.q_values(observation))
-    assert policy.act(observation) == best
+    with pytest.warns(UserWarning, match="learnt with action masks"):
+        assert policy.act(observation) == best
     assert policy.act(observation, mask=np.arange(6) != best) == second
     assert policy.act(observation, mask=np.eye(6, dtype=np.int8)[worst]) == worst
     with pytest.raises(ValueError, match="one or more set"):
@@ -93,7 +94,7 @@ def test_someone_elses_checkpoint_imports_nothing_without_leave(dqn):
     shutil.rmtree("home")
     status, _, err = dqn("eval checkpoint=run")
     assert status == 2
-    assert "'toy_envs'" in err
+    assert "'toy_envs:Loop-v0'" in err
     assert dqn("eval checkpoint=run trust=true").status == 0
 
 

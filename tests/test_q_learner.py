@@ -1,72 +1,15 @@
-"""The learner's maths, against values worked out by hand."""
+"""The optimisers, the target network and the compiled step."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import LOOP, config
+from helpers import LOOP, config, envs_of, plan
 
 from dqn_cli.agents.optimizers import descent_direction, learning_rate_at
-from dqn_cli.agents.q_learner import Learner
-from dqn_cli.envs.make import make_envs
-from dqn_cli.experiments.train_jobs import train_job
-from dqn_cli.replay.sampling import Transition
-from dqn_cli.training.plan import make_plan
+from dqn_cli.envs.base import first_timestep
+from dqn_cli.replay.transfer import rows_since
 from dqn_cli.training.runner import MAX_BURST, Runner
-
-
-def plan(text):
-    job = train_job(text.split())
-    return make_plan(job.config, job.spaces)
-
-
-def linear_agent(text):
-    return plan(f"{LOOP} network.hidden=[] network.dueling=false agent.gamma=0.5 {text}").agent
-
-
-def linear(*slopes):
-    """Weights for Q(s, a) = slopes[a] * s."""
-    return {"q": {"kernel": jnp.array([slopes]), "bias": jnp.zeros(2)}}
-
-
-BATCH = Transition(
-    observation=jnp.array([[1.0], [1.0], [2.0]]),
-    action=jnp.array([0, 1, 1]),
-    rewards=jnp.array([[2.0, -4.0, 0.5], [3.0, 0.0, 0.0], [1.0, 2.0, 0.0]]),
-    steps=jnp.array([3, 1, 2]),
-    terminated=jnp.array([False, False, True]),
-    next_observation=jnp.array([[1.0], [1.0], [1e6]]),
-)
-RETURNS = np.array([2 - 4 / 2 + 0.5 / 4, 3, 1 + 2 / 2])
-CLIPPED = np.array([1 - 1 / 2 + 0.5 / 4, 1, 1 + 1 / 2])
-DISCOUNTS = np.array([1 / 8, 1 / 2, 0])
-
-
-@pytest.mark.parametrize(
-    ("text", "returns", "future"),
-    [
-        ("agent.double=false", RETURNS, 80),
-        ("agent.double=true", RETURNS, 16),
-        ("agent.double=false schedule.target_period_steps=0", RETURNS, 2),
-        ("agent.double=false agent.clip_rewards=true", CLIPPED, 80),
-    ],
-)
-def test_targets(text, returns, future):
-    learner = Learner(linear(1.0, 2.0), linear(80.0, 16.0), 0, None)
-    targets = linear_agent(text).targets(learner, BATCH)
-    np.testing.assert_allclose(targets, returns + DISCOUNTS * future)
-
-
-@pytest.mark.parametrize(
-    ("name", "losses", "slopes"),
-    [("squared", [0.125, 4.5, 0], [0.5, -3]), ("huber", [0.125, 2.5, 0], [0.5, -1])],
-)
-def test_loss_and_gradient(name, losses, slopes):
-    targets = jnp.array([0.5, 5.0, 4.0])  # The Q-values taken are 1, 2 and 4.
-    loss = linear_agent(f"agent.loss={name}").loss
-    gradients, metrics = jax.grad(loss, has_aux=True)(linear(1.0, 2.0), BATCH, targets)
-    assert metrics["loss"] == pytest.approx(np.mean(losses))
-    np.testing.assert_allclose(gradients["q"]["bias"], np.array(slopes) / 3, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -92,15 +35,16 @@ def started_runner(text):
     """Return a runner with a few steps in its replay."""
     ready = plan(text)
     num_envs = ready.config.env.num_envs
-    runner = Runner(ready.agent, ready.config.schedule, 0, num_envs)
-    envs = make_envs(ready.config.env, num_envs)
-    envs.send(runner.act(envs.reset(range(num_envs)), 0))
+    runner, (envs, _) = Runner(ready), envs_of(text, num_envs)
+    runner.act(envs.reset(range(num_envs)), 0)
+    envs.send(runner.actions)
     runner.act(envs.recv(), num_envs)
     return runner
 
 
 PERIODS = (
-    f"{LOOP} schedule.warmup_steps=0 schedule.steps_per_update=2 schedule.target_period_steps=10"
+    f"{LOOP} schedule.warmup_steps=0 schedule.steps_per_update=2 schedule.target_period_steps=10 "
+    "network.standardize=false"
 )
 
 
@@ -111,7 +55,7 @@ def test_the_target_is_a_copy_from_the_start_of_its_period():
         if step % 10 == 0:
             expected = runner.weights()
         runner.learn(step)
-        jax.tree.map(np.testing.assert_array_equal, runner.state.learner.target, expected)
+        jax.tree.map(np.testing.assert_array_equal, runner.state.learner.target.weights, expected)
     assert not np.array_equal(expected["q"]["bias"], runner.weights()["q"]["bias"])
 
 
@@ -127,10 +71,51 @@ def test_how_updates_are_batched_changes_nothing():
         jax.tree.map(np.testing.assert_array_equal, results[0], other)
 
 
-def test_acting_and_learning_leave_the_replay_where_it_is():
-    runner = started_runner("env=pong env.num_envs=2 replay.capacity=300 schedule.warmup_steps=0")
-    envs = make_envs(config("env=pong").env, 2)
-    address = runner.state.memory.rows.frame.unsafe_buffer_pointer()
+@pytest.mark.parametrize("period", [1, 10])
+def test_a_soft_target_moves_its_share_in_every_period(period):
+    runner = started_runner(f"{PERIODS} schedule.target_period_steps={period} agent.target_tau=0.1")
+    expected = runner.weights()["q"]["bias"]
+    for step in range(2, 45, 2):
+        for _ in range(step // period - (step - 2) // period):
+            expected = 0.9 * expected + 0.1 * runner.weights()["q"]["bias"]
+        runner.learn(step)
+        np.testing.assert_allclose(
+            runner.state.learner.target.weights["q"]["bias"], expected, rtol=1e-5
+        )
+
+
+def test_acting_learning_and_saving_leave_the_replay_where_it_is():
+    text = "env=pong env.num_envs=2 replay.capacity=300 schedule.warmup_steps=0 replay=prioritized"
+    runner, (envs, _) = started_runner(text), envs_of(text, 2)
+    address = runner.state.memory.storage.rows.frame.image.unsafe_buffer_pointer()
     runner.learn(16)
+    kept = rows_since(runner.state.memory.storage, np.zeros(2, int))
     runner.act(envs.reset([0, 1]), 16)
-    assert runner.state.memory.rows.frame.unsafe_buffer_pointer() == address
+    assert runner.state.memory.storage.rows.frame.image.unsafe_buffer_pointer() == address
+    assert len(kept[1].action) == 4
+
+
+def test_boltzmann_draws_actions_from_the_softmax():
+    ready = plan(
+        f"{LOOP} exploration=boltzmann env.num_envs=4000 network.hidden=[] network.dueling=false "
+        "network.standardize=false schedule.warmup_steps=0 schedule.temperature.start=3 "
+        "schedule.temperature.end=1 schedule.temperature.steps=100"
+    )
+    explorer = ready.agent.explorer
+    params = {"q": {"kernel": jnp.zeros((1, 2)), "bias": jnp.array([0, 2 * np.log(3)])}}
+    timestep = first_timestep(ready.spaces.blank.map(lambda x: x.repeat(4000, 0)), 4000)
+    _, actions = jax.jit(explorer.act)(params, explorer.init(), timestep, 50, jax.random.key(0))
+    assert actions.mean() == pytest.approx(3 / 4, abs=0.02)
+
+
+def test_a_bootstrapped_head_plays_a_whole_episode_and_its_prior_never_learns():
+    runner = started_runner(f"{PERIODS} exploration=bootstrapped env.num_envs=64")
+    before, heads = runner.weights(), np.array(runner.state.carry.head)
+    envs, _ = envs_of(LOOP, 64)
+    first = np.arange(64) < 32
+    runner.act(envs.reset(range(64))._replace(first=first), 128)
+    changed = np.array(runner.state.carry.head) != heads
+    assert (changed[first].mean() > 0.7, changed[~first].any()) == (True, False)
+    runner.learn(40)
+    jax.tree.map(np.testing.assert_array_equal, runner.weights()["prior"], before["prior"])
+    assert (runner.weights()["heads"]["q"]["bias"] != before["heads"]["q"]["bias"]).all()

@@ -53,8 +53,24 @@ def test_epsilon_greedy_gives_each_action_its_share(hold_steps):
     actions = held
     for step in range(2):
         before = np.asarray(actions)
-        held, actions = epsilon_greedy(q, held, step == 0, 0.2, hold_steps, jax.random.key(step))
+        held, actions = epsilon_greedy(
+            q, None, held, step == 0, 0.2, hold_steps, jax.random.key(step)
+        )
     np.testing.assert_allclose(np.bincount(actions) / len(q), [0.05, 0.05, 0.85, 0.05], atol=0.004)
     # A random action comes again if it is held, or if it is drawn afresh.
     again = np.mean(np.asarray(actions)[before == 0] == 0)
     assert again == pytest.approx(1 - 1 / hold_steps + 0.05 / hold_steps, abs=0.02)
+
+
+def test_epsilon_can_fall_exponentially_and_be_switched_off():
+    epsilon = {"start": 1, "end": 0.2, "steps": 100, "hold_steps": 1}
+    ours = schedule(epsilon=epsilon | {"exponential": True, "off_steps": 400})
+    values = [epsilon_at(ours, step) for step in (0, 50, 150, 400)]
+    np.testing.assert_allclose(values, [1, 1, 0.2 + 0.8 / np.e, 0], rtol=1e-6)
+
+
+def test_a_mask_binds_greedy_random_and_held_actions():
+    q, mask = np.tile([0.0, 1.0, 3.0, 2.0], (60_000, 1)), np.tile([1, 1, 0, 1], (60_000, 1)) > 0
+    held = np.full(60_000, 2)
+    _, actions = epsilon_greedy(q, mask, held, False, 0.3, 1000, jax.random.key(0))
+    np.testing.assert_allclose(np.bincount(actions) / len(q), [0.1, 0.1, 0, 0.8], atol=0.005)

@@ -1,10 +1,12 @@
 """What the training loop needs from an agent."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
 from jax import Array
 
 from dqn_cli.envs.base import Timestep
+from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Params
 
 Metrics = dict[str, Array]
@@ -18,8 +20,27 @@ class AgentState(NamedTuple):
     carry: Any  # What acting remembers from step to step, for each environment.
 
 
+class Move(NamedTuple):
+    action: Array  # [batch], or [batch, dimensions] if actions are continuous.
+    q: Array  # [batch, actions], or [batch, 1] for that action alone.
+    state: Array  # [batch, state_size]
+
+
+class Player(Hashable, Protocol):
+    """Equal players share their compilations, so a curve of many checkpoints compiles once."""
+
+    @property
+    def state_size(self) -> int:
+        """How many numbers it remembers within an episode. They start at zero."""
+
+    def play(self, weights: Params, observation: Observation, state: Array) -> Move: ...
+
+
 class Agent(Protocol):
     """Pure functions, for the loop to compile. A `step` is the run's count of steps, [] int32."""
+
+    @property
+    def player(self) -> Player: ...
 
     def init_weights(self, key: Array) -> Params: ...
 
@@ -42,3 +63,6 @@ class Agent(Protocol):
 
     def schedules(self, step: Array) -> Metrics:
         """Return the scheduled values at this step, for the logs."""
+
+    def remarks(self, weights: Params) -> dict[str, str]:
+        """Return what the user should be told about these weights. This runs on the host."""

@@ -11,7 +11,7 @@ from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Outputs, Params, Past, QNetwork
 from dqn_cli.replay.sampling import Draw, Replay
 from dqn_cli.replay.storage import Storage
-from dqn_cli.replay.windows import Transition, has_no_past, read_observation, read_transition
+from dqn_cli.replay.windows import has_no_past, read_observation, read_transitions
 
 WORST_STEP_SHARE = 0.9  # Of a sequence's priority; the rest is its mean (Kapturowski et al., 2019).
 
@@ -20,9 +20,7 @@ class Transitions:
     def __init__(self, replay: Replay, storage: Storage, draw: Draw, n_step: int) -> None:
         self.rows, self.envs, self.weights = draw
         stack = replay.spaces.frame_stack
-        self.transitions: Transition = jax.vmap(
-            lambda row, env: read_transition(storage, row, env, stack, n_step)
-        )(self.rows, self.envs)
+        self.transitions = read_transitions(storage, self.rows, self.envs, stack, n_step)
 
     def outputs(self, network: QNetwork, params: Params, key: Array) -> tuple[Outputs, Outputs]:
         """The compiler drops whichever of the two goes unused."""

@@ -13,8 +13,10 @@ from dqn_cli.agents.batches import Sequences, Transitions
 from dqn_cli.agents.exploration import Carry, Explorer, only_allowed
 from dqn_cli.agents.losses import Miss, miss
 from dqn_cli.agents.optimizers import descend, descent_direction, learning_rate_at
+from dqn_cli.agents.players import QPlayer
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
+from dqn_cli.agents.target_network import Target, follow, init_target
 from dqn_cli.agents.targets import backup
 from dqn_cli.envs.base import Timestep
 from dqn_cli.networks.q_network import Params, QNetwork
@@ -25,8 +27,7 @@ from dqn_cli.replay.windows import Transition
 
 class Learner(NamedTuple):
     online: Params
-    target: Params | None
-    target_periods: Array  # [] int32; whole periods that had passed when the target last moved.
+    target: Target | None
     optimizer: optax.OptState
 
 
@@ -39,13 +40,18 @@ class QLearner:
     network: QNetwork
     explorer: Explorer
 
+    @property
+    def player(self) -> QPlayer:
+        return QPlayer(self.network)
+
     def init_weights(self, key: Array) -> Params:
         return self.network.init_params(key, self.replay.spaces)
 
     def init(self, weights: Params) -> AgentState:
-        target = self._as_target(weights) if self.schedule.target_period_steps else None
+        # A soft update's small moves would be lost to rounding.
+        copy = self.network.rounded(weights) if self.settings.target_tau == 1 else weights
         optimizer = descent_direction(self.optimizer).init(weights)
-        learner = Learner(weights, target, jnp.int32(0), optimizer)
+        learner = Learner(weights, init_target(copy, self.schedule), optimizer)
         return AgentState(learner, self.replay.init(), self.explorer.init())
 
     def observe(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
@@ -59,18 +65,21 @@ class QLearner:
     def learn(
         self, learner: Learner, memory: Memory, step: Array, key: Array
     ) -> tuple[Learner, Memory, Metrics]:
-        online, target, periods, optimizer = self._move_target(learner, step)
+        (online, target, optimizer), tau = learner, self.settings.target_tau
+        target = follow(target, online, step, self.schedule, tau, copy=self.network.rounded)
         draw = self.replay.draw(memory, step, key)
         kind = Sequences if self.network.settings.lstm else Transitions
         batch = kind(self.replay, memory.storage, draw, self.settings.n_step)
         online = calibrated(online, batch.transitions.observation)
-        target = target and calibrated(target, batch.transitions.observation)
+        target = target and target._replace(
+            weights=calibrated(target.weights, batch.transitions.observation)
+        )
         gradients, (priorities, metrics) = jax.grad(self.loss, has_aux=True)(
-            online, target, batch, jax.random.fold_in(key, 2**31 - 1)
+            online, target and target.weights, batch, jax.random.fold_in(key, 2**31 - 1)
         )
         online, optimizer = descend(self.optimizer, online, gradients, optimizer, step)
         memory = self.replay.reprioritize(memory, draw, batch.priorities(priorities))
-        return Learner(online, target, periods, optimizer), memory, metrics
+        return Learner(online, target, optimizer), memory, metrics
 
     def loss(
         self, online: Params, target: Params | None, batch: Transitions, key: Array
@@ -120,27 +129,6 @@ class QLearner:
 
         return jax.vmap(chosen)(batch.rows, batch.envs) / share
 
-    def _as_target(self, weights: Params) -> Params:
-        """A soft update's small moves would be lost to rounding."""
-        return self.network.rounded(weights) if self.settings.target_tau == 1 else weights
-
-    def _move_target(self, learner: Learner, step: Array) -> Learner:
-        if learner.target is None:
-            return learner
-        due, tau = step // self.schedule.target_period_steps, self.settings.target_tau
-
-        def move(state: tuple[Params, Array]) -> tuple[Params, Array]:
-            target, periods = state
-            if tau == 1:
-                return self._as_target(learner.online), due
-            share = 1 - (1 - tau) ** (due - periods)
-            return optax.incremental_update(learner.online, target, share), due
-
-        # A loop of one turn or none. Unlike `cond` and `where`, it costs nothing when not due.
-        state = learner.target, learner.target_periods
-        target, periods = lax.while_loop(lambda state: state[1] < due, move, state)
-        return learner._replace(target=target, target_periods=periods)
-
     def weights(self, learner: Learner) -> Params:
         return learner.online
 
@@ -149,3 +137,6 @@ class QLearner:
         if self.replay.settings.prioritized:
             values["importance"] = self.replay.importance_at(step)
         return values | self.explorer.schedules(step)
+
+    def remarks(self, weights: Params) -> dict[str, str]:
+        return {}

@@ -12,6 +12,7 @@ from dqn_cli.agents.base import AgentState, Metrics
 from dqn_cli.agents.exploration import Carry, Explorer, only_allowed
 from dqn_cli.agents.losses import scalar_loss
 from dqn_cli.agents.optimizers import descend, descent_direction, learning_rate_at
+from dqn_cli.agents.players import QPlayer
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
 from dqn_cli.agents.targets import lambda_returns
@@ -21,7 +22,7 @@ from dqn_cli.envs.spaces import Spaces
 from dqn_cli.networks.q_network import Params, QNetwork
 from dqn_cli.networks.standardize import calibrated
 from dqn_cli.replay.storage import Storage, init_storage, store
-from dqn_cli.replay.windows import Transition, read_transition, starts_a_transition
+from dqn_cli.replay.windows import Transition, read_transitions, starts_a_transition
 
 
 class Round(NamedTuple):
@@ -54,6 +55,10 @@ class RolloutLearner:
     def _shape(self) -> tuple[int, int]:
         num_envs = self.explorer.num_envs
         return -(-self.schedule.steps_per_round // num_envs), num_envs
+
+    @property
+    def player(self) -> QPlayer:
+        return QPlayer(self.network)
 
     def init_weights(self, key: Array) -> Params:
         return self.network.init_params(key, self.spaces)
@@ -128,8 +133,7 @@ class RolloutLearner:
         )
 
     def _read(self, storage: Storage, rows: Array, envs: Array) -> Transition:
-        stack = self.spaces.frame_stack
-        return jax.vmap(lambda row, env: read_transition(storage, row, env, stack, 1))(rows, envs)
+        return read_transitions(storage, rows, envs, self.spaces.frame_stack, n_step=1)
 
     def _q(self, params: Params, observation: Observation, key: Array | None = None) -> Array:
         outputs, _ = self.network.run(params, observation, key)
@@ -150,3 +154,6 @@ class RolloutLearner:
     def schedules(self, step: Array) -> Metrics:
         rate = learning_rate_at(self.optimizer, step)
         return {"learning_rate": rate} | self.explorer.schedules(step)
+
+    def remarks(self, weights: Params) -> dict[str, str]:
+        return {}

@@ -33,6 +33,14 @@ class TemperatureSettings:
 
 
 @settings
+class ActionNoiseSettings:
+    """For continuous actions."""
+
+    scale: NonNegative = 0.0  # Of each step's new noise, in halves of the action's range.
+    reversion: Share = 1.0  # The share of the old noise that is dropped at each step.
+
+
+@settings
 class Schedule:
     total_steps: PositiveCount
     warmup_steps: Count  # Of random play, before the first update.
@@ -42,6 +50,8 @@ class Schedule:
     max_minutes: Positive | None
     epsilon: EpsilonSettings
     temperature: TemperatureSettings = field(default_factory=TemperatureSettings)
+    action_noise: ActionNoiseSettings = field(default_factory=ActionNoiseSettings)
+    pretrain_updates: Count = 0  # On demonstrations, before the first step.
 
     def __post_init__(self) -> None:
         if self.steps_per_update < 0.001:
@@ -65,10 +75,18 @@ class Schedule:
         """Return how many updates a run should have made after this many steps."""
         if steps < self.total_steps:  # The end of the run closes its last round.
             steps -= steps % self.steps_per_round
-        return max(0, steps - self.warmup_steps) // self._steps_per_update
+        return self.pretrain_updates + max(0, steps - self.warmup_steps) // self._steps_per_update
+
+    @property
+    def first_step(self) -> int:
+        """Pre-training counts up to step 0, so that periods pass in it at their usual pace."""
+        return -math.ceil(self.pretrain_updates * self._steps_per_update)
 
     def update_step(self, update: int) -> int:
         """Return the first step at which an update is due. Updates are numbered from 0."""
+        update -= self.pretrain_updates
+        if update < 0:
+            return math.floor(update * self._steps_per_update)
         earned = self.warmup_steps + math.ceil((update + 1) * self._steps_per_update)
         round_end = earned + -earned % self.steps_per_round
         return min(round_end, max(earned, self.total_steps))

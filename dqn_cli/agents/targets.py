@@ -21,16 +21,21 @@ class Backup(NamedTuple):
     policy: Array  # [actions]; the chance of each next action.
 
 
+def discounted(settings: AgentSettings, transition: Transition) -> tuple[Array, Array]:
+    """Return the sum of the rewards, and the weight of whatever comes after them."""
+    rewards = jnp.clip(transition.rewards, -1, 1) if settings.clip_rewards else transition.rewards
+    discounts = settings.gamma ** jnp.arange(len(rewards) + 1)
+    later = jnp.where(transition.terminated, 0.0, discounts[transition.steps])
+    return jnp.sum(discounts[:-1] * rewards), later
+
+
 def backup(
     settings: AgentSettings,
     transition: Transition,
     q_valuer_tm1: Array,  # [actions], at the transition's start.
     q_chooser_t: Array,  # [actions], at the state reached. For Double DQN, the online network's.
 ) -> Backup:
-    rewards = jnp.clip(transition.rewards, -1, 1) if settings.clip_rewards else transition.rewards
-    discounts = settings.gamma ** jnp.arange(len(rewards) + 1)
-    offset = jnp.sum(discounts[:-1] * rewards)
-    discount = jnp.where(transition.terminated, 0.0, discounts[transition.steps])
+    offset, discount = discounted(settings, transition)
     q_t = only_allowed(q_chooser_t, _usable(transition.next_observation.mask))
     if not settings.munchausen:
         return Backup(offset, discount, jax.nn.one_hot(jnp.argmax(q_t), len(q_t)))

@@ -68,8 +68,7 @@ def _new_folder(plan: "Plan") -> Path:
 def _overview(plan: "Plan") -> dict[str, str]:
     config = plan.config
     return {
-        "Environment": f"{config.env.id}, {plan.spaces.actions.count} actions, "
-        f"{config.env.num_envs} in parallel",
+        "Environment": f"{config.env.id}, {plan.spaces.actions}, {config.env.num_envs} in parallel",
         "Preset": f"{config.preset}, {config.schedule.total_steps:,} steps, seed {config.seed}",
         "Device": f"{plan.device}, {config.precision}",
         "Replay": f"{config.replay.capacity:,} steps, {size(plan.replay_bytes)} of memory",
@@ -125,6 +124,7 @@ def _result(summary: dict[str, Any], schedule: Schedule, folder: Path) -> str:
         rows["Evaluation"] = (
             "{mean_return:.1f} over {episodes} episodes at step {steps:,} (protocol {protocol})"
         ).format(**summary["eval"])
+    rows |= summary.get("remarks", {})
     if outcome != "Finished":
         rows["Resume"] = shlex.join(["dqn", "train", f"resume={folder}"])
     rows["Next"] = shlex.join(["dqn", "eval", f"checkpoint={folder}"])

@@ -1,4 +1,4 @@
-"""Number the actions of any discrete space, and read its masks."""
+"""Translate between an environment's actions and an agent's: an index, or numbers in [-1, 1]."""
 
 import copy
 import itertools
@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Tuple
+from gymnasium.spaces.utils import flatten, flatten_space, unflatten
 
 from dqn_cli.errors import UsageError
 
 MAX_ACTIONS = 10_000
+UNBOUNDED = 1e30  # People write float32's largest value to mean "no bound".
 
 
 class DiscreteActions:
@@ -19,9 +21,13 @@ class DiscreteActions:
 
     blank = np.zeros(1, np.int32)
 
-    def __init__(self, space: Space[Any]) -> None:
-        self._space, self._actions = space, _list_actions(space)
+    def __init__(self, space: Space[Any], levels: int = 0) -> None:
+        """Each continuous dimension gets `levels` evenly spaced values, from bound to bound."""
+        self._space, self._actions = space, _list_actions(space, levels)
         self.count = len(self._actions)
+
+    def __str__(self) -> str:
+        return f"{self.count:,} actions"
 
     def decode(self, index: Any) -> Any:
         """Return an action as the environment takes it."""
@@ -33,14 +39,52 @@ class DiscreteActions:
         return _flags(self._space, mask)
 
 
-def _list_actions(space: Space[Any]) -> list[Any]:
+class ContinuousActions:
+    count = 0
+
+    def __init__(self, space: Space[Any]) -> None:
+        self._space = space
+        self._low, self._high = _bounds(flatten_space(space))
+        self.middle, self.reach = (self._high + self._low) / 2, (self._high - self._low) / 2
+        self.blank = np.zeros((1, len(self.middle)), np.float32)
+
+    def __str__(self) -> str:
+        return f"{len(self.middle)}-dimensional continuous actions"
+
+    def decode(self, action: Any) -> Any:
+        flat = np.clip(self.middle + self.reach * np.asarray(action), self._low, self._high)
+        return unflatten(self._space, flat)
+
+    def encode(self, action: Any) -> np.ndarray:
+        offset = np.asarray(flatten(self._space, action)) - self.middle
+        return (offset / np.where(self.reach > 0, self.reach, 1)).astype(np.float32)
+
+
+def is_continuous(space: Space[Any]) -> bool:
+    """Whether every part of the space is."""
+    if isinstance(space, Tuple | Dict):
+        return all(map(is_continuous, space.values() if isinstance(space, Dict) else space))
+    return isinstance(space, Box) and np.issubdtype(space.dtype, np.floating)
+
+
+def _bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    low, high = (bound.ravel().astype(float) for bound in (space.low, space.high))
+    if max(np.abs(low).max(), np.abs(high).max()) > UNBOUNDED:
+        raise UsageError(
+            f"The action space {space} is unbounded, and an agent needs a range to explore. "
+            "Declare it with finite bounds, such as Box(-1, 1, ...), or set them in a wrapper."
+        )
+    return low, high
+
+
+def _list_actions(space: Space[Any], levels: int) -> list[Any]:
     match space:
         case Discrete():
             return [start for (start,) in _combine([range(space.start, space.start + space.n)])]
         case Tuple():
-            return _combine([_list_actions(part) for part in space])
+            return _combine([_list_actions(part, levels) for part in space])
         case Dict():
-            combinations = _combine([_list_actions(part) for part in space.values()])
+            combinations = _combine([_list_actions(part, levels) for part in space.values()])
             return [dict(zip(space.keys(), each, strict=True)) for each in combinations]
         case MultiDiscrete():
             starts, stops = space.start, space.start + space.nvec
@@ -48,11 +92,16 @@ def _list_actions(space: Space[Any]) -> list[Any]:
             starts, stops = np.zeros(space.shape, int), np.full(space.shape, 2)
         case Box() if space.dtype is not None and space.dtype.kind in "biu":
             starts, stops = space.low, space.high.astype(object) + 1
-        case _:
+        case Box() if levels:
+            grid = _combine(list(np.linspace(*_bounds(space), levels, axis=1)))
+            return [np.array(each, space.dtype).reshape(space.shape) for each in grid]
+        case Box():
             raise UsageError(
-                f"The action space {space} is not discrete, and Q-learning needs to compare "
-                "every action. Choose an environment with discrete actions."
+                f"The actions are partly discrete and partly continuous ({space}). Pass "
+                "env.discretize=5 to make them all discrete."
             )
+        case _:
+            raise UsageError(f"The action space {space} is not made of choices or of numbers.")
     ranges = [range(int(a), int(b)) for a, b in zip(starts.flat, stops.flat, strict=True)]
     return [np.array(each, space.dtype).reshape(starts.shape) for each in _combine(ranges)]
 
@@ -62,7 +111,7 @@ def _combine(parts: list[Any]) -> list[tuple[Any, ...]]:
     if count > MAX_ACTIONS:
         raise UsageError(
             f"The environment has more than {MAX_ACTIONS:,} actions, which is the limit because "
-            "the network has an output for each. Wrap it to offer fewer."
+            "the network has an output for each. Wrap it to offer fewer, or lower env.discretize."
         )
     return list(itertools.product(*parts))
 

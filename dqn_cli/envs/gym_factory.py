@@ -16,6 +16,7 @@ from dqn_cli.errors import EnvError, UsageError, suggest
 from dqn_cli.imports import import_module, import_object
 
 MASK_KEY = "action_mask"
+EXTRAS = ("mujoco", "box2d")
 
 
 def make_gym_env(settings: GymSettings, render: bool = False) -> gymnasium.Env[Any, Any]:
@@ -45,7 +46,9 @@ def _make(settings: GymSettings, kwargs: dict[str, Any]) -> gymnasium.Env[Any, A
         hint = suggest(name, gymnasium.registry, otherwise=str(error))
         raise UsageError(f"There is no Gymnasium environment {settings.id!r}. {hint}") from error
     except gymnasium.error.DependencyNotInstalled as error:
-        raise UsageError(f"{settings.id} needs a package that is missing: {error}") from error
+        extra = next((extra for extra in EXTRAS if extra in str(error).lower()), None)
+        fix = f"In dqn's checkout, run: pip install '.[{extra}]'" if extra else error
+        raise UsageError(f"{settings.id} needs a package that is missing. {fix}") from error
     except Exception as error:  # The constructor is the user's code, given the user's arguments.
         given = f" with env.kwargs={settings.kwargs}" if settings.kwargs else ""
         raise UsageError(f"Could not create {settings.id}{given}: {_describe(error)}") from error
@@ -64,11 +67,17 @@ def _wrap(env: gymnasium.Env[Any, Any], arguments: dict[str, Any]) -> gymnasium.
 def read_gym_spaces(settings: GymSettings) -> Spaces:
     """Only a reset tells whether an environment has action masks."""
     with closing(make_gym_env(settings)) as env:
-        declared = Spaces(env.observation_space, env.action_space)
+        declared = declared_spaces(env, settings)
         with blamed_on(settings.id, "reset"):
             _, info = env.reset(seed=0)
-            masked = settings.action_mask and MASK_KEY in info
-        return Spaces(declared.observation, declared.action, masked=masked)
+            masked = settings.action_mask and MASK_KEY in info and not declared.continuous
+        return declared_spaces(env, settings, masked)
+
+
+def declared_spaces(
+    env: gymnasium.Env[Any, Any], settings: GymSettings, masked: bool = False
+) -> Spaces:
+    return Spaces(env.observation_space, env.action_space, 1, masked, settings.discretize)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from dqn_cli.envs.base import Timestep
-from dqn_cli.envs.gym_factory import MASK_KEY, blamed_on, make_gym_env
+from dqn_cli.envs.gym_factory import MASK_KEY, blamed_on, declared_spaces, make_gym_env
 from dqn_cli.envs.observations import Observation, concatenate
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
@@ -23,7 +23,7 @@ class GymGroup:
     ) -> None:
         self._settings, self._spaces = settings, Spaces.from_json(spaces)
         self._envs = [make_gym_env(settings, render and i == 0) for i in range(count)]
-        now = Spaces(self._envs[0].observation_space, self._envs[0].action_space)
+        now = declared_spaces(self._envs[0], settings)
         if not now.fits(self._spaces):
             raise UsageError(
                 f"{settings.id} has changed since this run began: it had {self._spaces}, and now "
@@ -78,7 +78,9 @@ class GymGroup:
 
     def _encode(self, seen: Sequence[tuple[Any, dict[str, Any]]]) -> Observation:
         masks = [info.get(MASK_KEY) for _, info in seen]
-        unexpected = self._settings.action_mask and not self._spaces.masked
+        unexpected = self._settings.action_mask and not (
+            self._spaces.masked or self._spaces.continuous
+        )
         if unexpected and any(mask is not None for mask in masks):
             raise ValueError(
                 f"it gave an {MASK_KEY}, but none with its first reset. Give one there too, or "

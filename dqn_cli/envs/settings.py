@@ -3,12 +3,21 @@
 from dataclasses import field
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from dqn_cli.errors import UsageError
 from dqn_cli.settings import Count, PositiveCount, Share, settings
 
 WRAPPER_KEY = "_target_"  # Hydra's word for what to call.
+
+
+def _refuse_one(levels: int) -> int:
+    if levels == 1:
+        raise ValueError("should be 2 or more, since one level leaves nothing to choose")
+    return levels
+
+
+Levels = Annotated[Count, Field(le=10_000), AfterValidator(_refuse_one)]
 
 
 @settings
@@ -34,6 +43,7 @@ class GymSettings:
     kwargs: dict[str, Any] = field(default_factory=dict)
     wrappers: tuple[str | dict[str, Any], ...] = ()  # Innermost first.
     action_mask: bool = True  # Honour the one in `info`, if there is one.
+    discretize: Levels = 0
 
     def __post_init__(self) -> None:
         for wrapper in self.wrappers:
@@ -54,10 +64,11 @@ class EnvSettings:
     wrappers: tuple[str | dict[str, Any], ...] = ()
     action_mask: bool = False
     workers: Annotated[Count, Field(le=512)] = 0  # Processes. 0 runs the environments in ours.
+    discretize: Levels = 0  # Values for each dimension of a continuous action.
     flicker: Annotated[Share, Field(lt=1)] = 0.0
 
     def __post_init__(self) -> None:
-        for key in ("kwargs", "wrappers", "workers") if self.atari else ():
+        for key in ("kwargs", "wrappers", "workers", "discretize") if self.atari else ():
             if getattr(self, key):
                 raise UsageError(
                     f"env.{key} is for Gymnasium environments, and {self.id} is an Atari game. "
@@ -72,4 +83,4 @@ class EnvSettings:
 
     @property
     def gym(self) -> GymSettings:
-        return GymSettings(self.id, self.kwargs, self.wrappers, self.action_mask)
+        return GymSettings(self.id, self.kwargs, self.wrappers, self.action_mask, self.discretize)

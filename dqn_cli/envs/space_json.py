@@ -8,6 +8,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sp
 
 from dqn_cli.errors import UsageError
 
+MAX_LISTED_BOUNDS = 1024
+
 
 def space_to_json(space: Space[Any]) -> dict[str, Any]:
     match space:
@@ -15,7 +17,12 @@ def space_to_json(space: Space[Any]) -> dict[str, Any]:
             # The bounds are text because JSON has no infinity.
             low, high = (str(float(bound)) for bound in (space.low.min(), space.high.max()))
             shape, dtype = list(space.shape), str(space.dtype)
-            return {"type": "Box", "low": low, "high": high, "shape": shape, "dtype": dtype}
+            data = {"type": "Box", "low": low, "high": high, "shape": shape, "dtype": dtype}
+            if space.low.size <= MAX_LISTED_BOUNDS:  # An image needs only its extremes.
+                data |= {
+                    k: [str(float(x)) for x in getattr(space, k).flat] for k in ("low", "high")
+                }
+            return data
         case Discrete():
             return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
         case MultiDiscrete():
@@ -42,10 +49,12 @@ def space_from_json(data: dict[str, Any]) -> Space[Any]:
     match data["type"]:
         case "Box":
             dtype = np.dtype(data["dtype"])
-            low, high = (np.full(data["shape"], float(data[key])) for key in ("low", "high"))
+            low, high = (
+                np.resize(np.array(data[k], float), data["shape"]) for k in ("low", "high")
+            )
             if dtype.kind != "f":  # Keep the extremes of int64 in range after their trip as floats.
                 low, high = (bound.clip(-(2**62), 2**62) for bound in (low, high))
-            return Box(low.astype(dtype), high.astype(dtype), dtype=dtype.type)
+            return Box(low.astype(dtype), high.astype(dtype), low.shape, dtype=dtype.type)
         case "Discrete":
             return Discrete(data["n"], start=data["start"])
         case "MultiDiscrete":

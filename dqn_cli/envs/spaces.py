@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Space
 
-from dqn_cli.envs.actions import DiscreteActions
+from dqn_cli.envs.actions import ContinuousActions, DiscreteActions, is_continuous
 from dqn_cli.envs.observations import Encoder, Observation
 from dqn_cli.envs.space_json import space_from_json, space_to_json
 
@@ -18,16 +18,21 @@ class Spaces:
         action: Space[Any],
         frame_stack: int = 1,  # How many steps' frames the image's channels hold, oldest first.
         masked: bool = False,  # Whether the environment says which actions are allowed.
+        discretize: int = 0,  # The levels of each continuous dimension of an action, if any.
     ) -> None:
         self._json = {
             "observation": space_to_json(observation),
             "action": space_to_json(action),
             "frame_stack": frame_stack,
             "masked": masked,
+            "discretize": discretize,
         }
         self.observation, self.action = observation, action
         self.frame_stack, self.masked = frame_stack, masked
-        self.actions = DiscreteActions(action)
+        self.discretize, self.continuous = discretize, is_continuous(action) and not discretize
+        self.actions: Any = (
+            ContinuousActions(action) if self.continuous else DiscreteActions(action, discretize)
+        )
         # Built from the plain data, so that a loaded policy encodes exactly as its run did.
         self.encoder = Encoder(space_from_json(space_to_json(observation)))
         mask = np.ones((1, self.actions.count), bool) if masked else None
@@ -59,7 +64,8 @@ class Spaces:
         """Whether a network for one can be used for the other."""
 
         def form(spaces: Spaces) -> tuple[Any, ...]:
-            return spaces.encoder.blank.map(lambda x: (x.shape, x.dtype)), spaces.actions.count
+            observation = spaces.encoder.blank.map(lambda x: (x.shape, x.dtype))
+            return observation, spaces.actions.count, spaces.actions.blank.shape
 
         return form(self) == form(other)
 

@@ -27,6 +27,10 @@ class Environment:
     spaces: Spaces | None = None  # Of a Gymnasium environment, whose kind they decide.
 
     @property
+    def default_preset(self) -> str:
+        return "td3" if self.kind.startswith("continuous") else "fast"
+
+    @property
     def short_name(self) -> str:
         return self.id if self.file == "atari" else self.file
 
@@ -39,7 +43,8 @@ def resolve_environment(values: Mapping[str, Any]) -> Environment:
     keys = tuple(leaf_keys(GymSettings, "env."))
     data = updated({}, {k: v for k, v in values.items() if k.startswith(keys)} | {"env.id": env.id})
     spaces = read_gym_spaces(check(GymSettings, data["env"], section="env"))
-    return replace(env, kind="vector" if spaces.blank.image is None else "pixels", spaces=spaces)
+    kind = "vector" if spaces.blank.image is None else "pixels"
+    return replace(env, kind=f"continuous_{kind}" if spaces.continuous else kind, spaces=spaces)
 
 
 def identify(values: Mapping[str, Any]) -> Environment:

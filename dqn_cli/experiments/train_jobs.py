@@ -17,7 +17,7 @@ from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import find_checkpoint, nearest_path, read_checkpoint, run_of
 from dqn_cli.records.run_folder import CONFIG, SUMMARY, check_unused, read_summary
 from dqn_cli.settings import settings
-from dqn_cli.training.combinations import check_in_use
+from dqn_cli.training.combinations import check_in_use, check_spaces
 from dqn_cli.training.resumable import cannot_apply, check_resumable
 from dqn_cli.training.settings import TrainConfig
 
@@ -68,7 +68,7 @@ def train_job(words: Sequence[str]) -> TrainJob:
         if out:
             check_unused(out)
         job = TrainJob(*_new_run(values, options), out, options)
-    job.config.network.check_input(job.spaces.blank)
+    check_spaces(job.config, job.spaces)
     check_in_use(job.config, [key for key, value in values.items() if value is not None])
     return job
 
@@ -101,7 +101,7 @@ def _new_run(typed: Mapping[str, Any], options: TrainOptions) -> tuple[TrainConf
     ):  # Without its noise, a noisy preset must still explore.
         groups.setdefault("exploration", "epsilon")
     preset, label, init = (
-        groups.get("preset", "fast"),
+        groups.setdefault("preset", env.default_preset),
         values.pop(LABEL, None),
         values.pop("init", None),
     )

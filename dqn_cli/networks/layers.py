@@ -23,10 +23,15 @@ def _initializers(scheme: str, fan_in: int) -> tuple[Initializer, Initializer]:
     def uniform(key: Array, shape: tuple[int, ...]) -> Array:
         return jax.random.uniform(key, shape, minval=-1, maxval=1) / math.sqrt(fan_in)
 
+    def near_zero(key: Array, shape: tuple[int, ...]) -> Array:
+        return jax.random.uniform(key, shape, minval=-3e-3, maxval=3e-3)
+
     schemes: dict[str, tuple[Initializer, Initializer]] = {
         "uniform": (uniform, uniform),
         "lecun": (nn.initializers.normal(math.sqrt(1 / fan_in)), nn.initializers.zeros),
         "he": (nn.initializers.normal(math.sqrt(2 / fan_in)), nn.initializers.zeros),
+        "near_zero": (near_zero, near_zero),
+        "zeros": (nn.initializers.zeros, nn.initializers.zeros),
         "small_normal": (nn.initializers.normal(0.01), nn.initializers.constant(0.1)),
     }
     return schemes[scheme]

@@ -28,6 +28,8 @@ class NetworkSettings:
     layer_norm: bool = False
     lstm: Count = 0  # Its width, or 0 for a network with no memory.
 
+    action_layer: Count = 0  # The hidden layer at which a critic takes the action.
+
     two_streams: bool = False  # Value and advantages get hidden layers of their own.
     torso_gradient_scale: Positive = 1.0
     shared_bias: bool = False  # One bias for all actions' outputs.

@@ -50,6 +50,18 @@ def read_transition(
     )
 
 
+def read_transitions(
+    storage: Storage, rows: Array, envs: Array, frame_stack: int, n_step: int
+) -> Transition:
+    return jax.vmap(lambda *at: read_transition(storage, *at, frame_stack, n_step))(rows, envs)
+
+
+def read_everything(storage: Storage) -> Transition:
+    """Return single steps from every place in a storage of unstacked frames, real or not."""
+    ages, envs = jnp.indices((storage.length, len(storage.written))).reshape(2, -1)
+    return read_transitions(storage, oldest_rows(storage, 1)[envs] + ages, envs, 1, 1)
+
+
 def read_observation(storage: Storage, row: Array, env: Array, frame_stack: int) -> Observation:
     """Rebuild the observation at a row, with zeros for frames from before its episode."""
     observation = _rows(storage, row, env).frame

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
 
 if TYPE_CHECKING:
@@ -42,6 +43,56 @@ def check_combination(config: "TrainConfig") -> None:
     for refused, reason in refusals:
         if refused:
             raise UsageError(reason)
+    if agent.learner not in ("replay", "rollout"):
+        _check_no_q_learner_parts(config)
+
+
+def _check_no_q_learner_parts(config: "TrainConfig") -> None:
+    agent, network = config.agent, config.network
+    parts = {
+        "agent.double": agent.double,
+        "agent.munchausen": agent.munchausen,
+        "network.dueling": network.dueling,
+        "network.noisy": network.noisy,
+        "network.distribution": network.distribution != "none",
+        "network.heads": network.heads > 1,
+        "network.prior_scale": network.prior_scale,
+        "network.lstm": network.lstm,
+    }
+    for key in filter(parts.__getitem__, parts):
+        raise UsageError(
+            f"{key} is a part of the Q-network's learner, which preset={config.preset} does not "
+            "use. Leave it out."
+        )
+
+
+def check_spaces(config: "TrainConfig", spaces: Spaces) -> None:
+    """Refuse an agent that does not suit the environment."""
+    env, agent = config.env, config.agent
+    if spaces.continuous and not agent.continuous:
+        raise UsageError(
+            f"{env.id} has continuous actions, and preset={config.preset} compares every action. "
+            "Pass preset=td3, or env.discretize=5."
+        )
+    if agent.continuous and not spaces.continuous:
+        raise UsageError(
+            f"preset={config.preset} is for continuous actions, and {env.id} has discrete ones"
+            f"{' after env.discretize' * bool(env.discretize)}. Leave out preset=."
+        )
+    config.network.check_input(spaces.blank)
+    if agent.learner == "lqr":
+        if spaces.blank.image is not None:
+            raise UsageError(
+                f"preset=lqr models a vector, and {env.id} has images. Try preset=td3."
+            )
+        states, actions = spaces.blank.vector.shape[1], len(spaces.actions.middle)
+        for key, size in {"goal": states, "state_cost": states, "action_cost": actions}.items():
+            value = getattr(agent.lqr, key, None)
+            if isinstance(value, tuple) and len(value) != size:
+                raise UsageError(
+                    f"agent.lqr.{key} has {len(value)} numbers, and {env.id} needs {size}. Pass "
+                    "that many, or one number for all."
+                )
 
 
 def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
@@ -67,6 +118,20 @@ def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
         ("agent.huber_delta",): (
             quantiles or (distribution == "none" and agent.loss == "huber"),
             "agent.loss=huber, or quantiles",
+        ),
+        ("agent.actor.", "network.action_layer"): (
+            agent.learner == "actor_critic",
+            "preset=td3 or ddpg",
+        ),
+        ("agent.lqr.",): (agent.learner == "lqr", "preset=lqr"),
+        ("network.", "optimizer.", "agent.gamma", "agent.n_step", "replay.batch_size"): (
+            agent.learner != "lqr",
+            "a preset with a network, which lqr is not",
+        ),
+        ("schedule.action_noise.",): (agent.continuous, "continuous actions"),
+        ("schedule.epsilon.", "schedule.temperature."): (
+            not agent.continuous,
+            "discrete actions. Continuous ones explore by schedule.action_noise",
         ),
         ("agent.target_tau",): (config.schedule.target_period_steps, "a target network"),
     }

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import jax
 import psutil
 
-from dqn_cli.networks.settings import NetworkSettings
+from dqn_cli.training.settings import TrainConfig
 
 
 def describe_device() -> str:
@@ -21,9 +21,10 @@ def describe_device() -> str:
     return f"CPU ({platform.machine()}, {cores} {'core' if cores == 1 else 'cores'})"
 
 
-def best_precision(network: NetworkSettings) -> Literal["float32", "bfloat16"]:
-    """Choose bfloat16 for convolutions on hardware that multiplies it natively."""
-    return "bfloat16" if network.convolutional and _has_bfloat16() else "float32"
+def best_precision(config: TrainConfig) -> Literal["float32", "bfloat16"]:
+    """Choose bfloat16 where large products take the time, if the hardware multiplies it."""
+    large = config.network.convolutional or config.agent.learner == "actor_critic"
+    return "bfloat16" if large and _has_bfloat16() else "float32"
 
 
 def _has_bfloat16() -> bool:

@@ -109,7 +109,11 @@ def _act(
     actions, states = policy.batch_act(observation, np.concatenate([lane.state for lane in padded]))
     for i, lane in enumerate(lanes):
         lane.state = states[i : i + 1]
-        if random.random() < epsilon:
+        if random.random() >= epsilon:
+            continue
+        if policy.spaces.continuous:
+            actions[i] = random.uniform(-1, 1, actions[i].shape)
+        else:
             mask = None if observation.mask is None else observation.mask[i]
             actions[i] = random.choice(policy.spaces.encode_mask(mask).nonzero()[0])
     return actions[:count]

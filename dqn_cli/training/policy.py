@@ -10,34 +10,30 @@ import jax
 import numpy as np
 from jax import Array
 
+from dqn_cli.agents.base import Move, Player
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
-from dqn_cli.networks.q_network import Params, Past, QNetwork
+from dqn_cli.networks.q_network import Params
 from dqn_cli.records import trust
 from dqn_cli.records.archive import DamagedError
 from dqn_cli.records.checkpoint import read_checkpoint
 from dqn_cli.records.trees import unflatten
 from dqn_cli.training.device import compiler_options
-from dqn_cli.training.plan import make_agent, weight_shapes
+from dqn_cli.training.make_agent import make_agent, weight_shapes
 from dqn_cli.training.settings import TrainConfig
 
 
-# Equal networks share their compilations, so a curve of many checkpoints compiles once.
 @partial(jax.jit, static_argnums=0, compiler_options=compiler_options())
-def _play(
-    network: QNetwork, weights: Params, observation: Observation, state: Array
-) -> tuple[Array, Array]:
-    past = Past(state, jax.numpy.zeros((1, len(state)), bool))
-    outputs, state = network.run(weights, observation, past=past)
-    return network.means(outputs.values).mean(axis=1), state
+def _play(player: Player, weights: Params, observation: Observation, state: Array) -> Move:
+    return player.play(weights, observation, state)
 
 
 class Policy:
     """Plays greedily and without noise, in float32 whatever the run trained in."""
 
-    def __init__(self, network: QNetwork, spaces: Spaces, weights: Params) -> None:
-        self.spaces, self._network = spaces, network
+    def __init__(self, player: Player, spaces: Spaces, weights: Params) -> None:
+        self.spaces, self._player = spaces, player
         self._weights = jax.device_put(weights)
         self.reset()
 
@@ -46,42 +42,47 @@ class Policy:
         self._state = self.blank_state()
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """Return each action's value, for one observation as the environment gives it."""
+        """Return each action's value, for one observation as the environment gives it.
+
+        With continuous actions there is one value: that of the action that `act` would choose.
+        """
         encoded = self.spaces.encoder.encode([observation])
         return self.batch_q_values(encoded, self._state)[0][0].copy()
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """Return the best action, as the environment takes it. `mask` marks the allowed ones."""
-        if mask is None and self.spaces.masked:
+        encoded = self.spaces.encoder.encode([observation])
+        if mask is not None:
+            if self.spaces.continuous:
+                raise ValueError("A mask applies to discrete actions, and these are continuous.")
+            encoded = encoded._replace(mask=self.spaces.encode_mask(mask)[None])
+        elif self.spaces.masked:
             warnings.warn(
                 "This policy learnt with action masks, and knows nothing about forbidden actions. "
                 'Pass mask=info["action_mask"].',
                 stacklevel=2,
             )
-        encoded = self.spaces.encoder.encode([observation])
-        encoded = encoded._replace(mask=self.spaces.encode_mask(mask)[None])
         actions, self._state = self.batch_act(encoded, self._state)
         return self.spaces.actions.decode(actions[0])
 
     def blank_state(self) -> np.ndarray:
         """Return the state at an episode's start, for a batch of one."""
-        return np.zeros((1, 2 * self._network.settings.lstm), np.float32)
+        return np.zeros((1, self._player.state_size), np.float32)
 
     def batch_q_values(
         self, encoded: Observation, state: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return [batch, actions], and the state after these observations."""
-        q, after = _play(self._network, self._weights, encoded._replace(mask=None), state)
-        return np.asarray(q), np.asarray(after)
+        move = _play(self._player, self._weights, encoded, state)
+        return np.asarray(move.q), np.asarray(move.state)
 
     def batch_act(self, encoded: Observation, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        q, state = self.batch_q_values(encoded, state)
-        q = q if encoded.mask is None else np.where(encoded.mask, q, -np.inf)
-        return q.argmax(axis=1), state
+        move = _play(self._player, self._weights, encoded, state)
+        return np.array(move.action), np.asarray(move.state)
 
 
 def make_policy(config: TrainConfig, spaces: Spaces, weights: Params) -> Policy:
-    return Policy(QNetwork(config.network, spaces.actions.count), spaces, weights)
+    return Policy(make_agent(config, spaces).player, spaces, weights)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Progress:
     eval: dict[str, Any] | None = None  # The newest evaluation.
     best: dict[str, Any] | None = None  # The one with the highest mean.
     resumes: list[dict[str, Any]] = field(default_factory=list)
+    remarks: dict[str, str] = field(default_factory=dict)  # The agent's, on its newest weights.
     error: str | None = None
 
 

@@ -138,6 +138,7 @@ class Recorder:
         steps, weights = progress.steps, flatten(self._runner.weights())
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise self._diverged("network")
+        progress.remarks = self._plan.agent.remarks(self._runner.weights())
         progress.updates, spaces = self._runner.updates, self._plan.spaces.to_json()
         tally = self._tally.save()
         tally["progress"]["checkpoint_steps"] = steps

@@ -1,0 +1,24 @@
+# @package _global_
+# Source: Lillicrap et al. 2016, without its batch normalisation.
+defaults:
+  - td3
+
+exploration: ornstein_uhlenbeck
+network:
+  hidden: [400, 300]
+  action_layer: 1
+agent:
+  target_tau: 0.001
+  actor:
+    twin_critics: false
+    delay: 1
+    smoothing: 0.0
+    rate_share: 0.1
+optimizer:
+  learning_rate: 1.0e-3
+  weight_decay: 0.005 # the paper's 0.01, halved as our squared loss is
+replay:
+  batch_size: 64
+schedule:
+  warmup_steps: ${fit:1_000,0.1}
+  target_period_steps: 1

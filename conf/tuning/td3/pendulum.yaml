@@ -1,0 +1,3 @@
+# @package _global_
+agent:
+  target_tau: 0.02

@@ -1,0 +1,43 @@
+"""A copy of the weights that follows them, in jumps or softly, once in every period."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from dqn_cli.agents.schedule import Schedule
+from dqn_cli.networks.q_network import Params
+
+
+class Target(NamedTuple):
+    weights: Params
+    periods: Array  # [] int32; whole periods that had passed when it last moved.
+
+
+def init_target(weights: Params, schedule: Schedule) -> Target | None:
+    period = schedule.target_period_steps
+    return Target(weights, jnp.int32(schedule.first_step // period)) if period else None
+
+
+def follow(
+    target: Target | None,
+    online: Params,
+    step: Array,
+    schedule: Schedule,
+    tau: float,
+    copy: Callable[[Params], Params] = lambda weights: weights,
+) -> Target | None:
+    if target is None:
+        return None
+    due = step // schedule.target_period_steps
+
+    def move(old: Target) -> Target:
+        if tau == 1:
+            return Target(copy(online), due)
+        share = 1 - (1 - tau) ** (due - old.periods)
+        return Target(optax.incremental_update(online, old.weights, share), due)
+
+    # A loop of one turn or none. Unlike `cond` and `where`, it costs nothing when not due.
+    return lax.while_loop(lambda old: old.periods < due, move, target)
