@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -12,7 +13,12 @@ from dqn_cli.envs.make import make_envs
 from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.records.checkpoint import find_checkpoint, read_checkpoint
 from dqn_cli.training.plan import make_plan
+from dqn_cli.training.recorder import Recorder
 
+Q_NETWORK_PRESETS = (
+    *("fast", "dqn2013", "nature", "double", "prioritized", "dueling", "c51", "qr", "iqn"),
+    *("munchausen", "rainbow", "der", "btr", "pqn", "drqn"),
+)
 TESTS = Path(__file__).parent
 LOOP = "env=gym env.id=toy_envs:Loop-v0 network.hidden=[16] eval.every_steps=0"
 TINY = "env=cartpole network.hidden=[8] schedule.total_steps=400 eval.every_steps=0"
@@ -68,3 +74,16 @@ def wait_until(condition, process):
     while not condition():
         assert process.poll() is None, process.communicate()
         time.sleep(0.02)
+
+
+def stop_after(monkeypatch, steps):
+    """Have SIGTERM arrive at an exact step of the next run in this process."""
+    count = Recorder.count
+
+    def count_then_signal(self, timestep):
+        count(self, timestep)
+        if self._progress.steps >= steps:
+            monkeypatch.setattr(Recorder, "count", count)
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(Recorder, "count", count_then_signal)

@@ -1,12 +1,17 @@
 """What overrides mean, and what a wrong one is told."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
-from helpers import config
+from helpers import Q_NETWORK_PRESETS, config
 
-from dqn_cli.experiments.catalogue import choices, tuned_envs
+from dqn_cli.errors import UsageError
+from dqn_cli.experiments.catalogue import tuned_envs
+from dqn_cli.experiments.train_jobs import train_job
+from dqn_cli.records.run_folder import config_text
+from dqn_cli.settings import flatten_config
 
 
 def test_nature_has_the_papers_values():
@@ -31,13 +36,83 @@ def test_2013_has_the_papers_and_the_replicas_values():
     assert config("env=space_invaders preset=nature").env.atari.frame_skip == 4
 
 
-@pytest.mark.parametrize("preset", choices("preset"))
-@pytest.mark.parametrize("env", ["pong", "Taxi-v4", "Blackjack-v1", *tuned_envs()])
-def test_a_shortened_run_shrinks_its_defaults(env, preset):
-    c = config(f"env={env} preset={preset} schedule.total_steps=1e3")
-    assert c.preset == preset
+@pytest.mark.parametrize(
+    "text",
+    [f"env={env}" for env in ["Blackjack-v1", *tuned_envs()]]
+    + [f"env={env} preset={name}" for env in ("pong", "cartpole") for name in Q_NETWORK_PRESETS],
+)
+def test_a_shortened_run_shrinks_its_defaults(text):
+    c = config(f"{text} schedule.total_steps=1e3")
     assert c.schedule.warmup_steps + c.schedule.epsilon.steps <= 600
     assert c.replay.capacity <= 1000
+
+
+PAPERS = {
+    "double": "agent.double=true schedule.target_period_steps=30000 network.shared_bias=true",
+    "prioritized": "replay.priority_exponent=0.6 replay.prioritized=true agent.double=true "
+    "optimizer.learning_rate=6.25e-5 replay.importance_steps=50000000",
+    "dueling": "network.two_streams=true optimizer.max_grad_norm=10 agent.double=true",
+    "c51": "network.atoms=51 network.v_max=10 optimizer.learning_rate=2.5e-4 optimizer.eps=3.125e-4",
+    "qr": "network.atoms=201 optimizer.learning_rate=5.0e-5 schedule.epsilon.end=0.01",
+    "iqn": "network.atoms=64 schedule.warmup_steps=20000 optimizer.max_grad_norm=null",
+    "munchausen": "env.sticky=0.25 agent.munchausen_tau=0.03 schedule.epsilon.steps=250000",
+    "rainbow": "agent.n_step=3 replay.priority_exponent=0.5 network.noise_scale=0.1 "
+    "schedule.epsilon.start=0 schedule.target_period_steps=8000 network.noisy=true",
+    "der": "agent.n_step=20 schedule.warmup_steps=1600 schedule.steps_per_update=1 "
+    "schedule.total_steps=100000 network.hidden=[256] schedule.target_period_steps=2000",
+    "btr": "agent.gamma=0.997 replay.batch_size=256 network.impala=[32,64,64] network.atoms=8",
+    "pqn": "env.num_envs=128 schedule.steps_per_round=4096 agent.trace_decay=0.65",
+    "drqn": "network.lstm=512 env.atari.frame_stack=1 replay.sequence_steps=10",
+}
+
+
+@pytest.mark.parametrize("preset", PAPERS)
+def test_a_preset_has_its_papers_values(preset):
+    ours = flatten_config(config(f"env=pong preset={preset}").to_json())
+    theirs = dict(word.split("=") for word in PAPERS[preset].split())
+    assert {key: ours[key] for key in theirs} == {k: yaml.safe_load(v) for k, v in theirs.items()}
+
+
+def test_an_ablation_is_one_override():
+    rainbow = "env=cartpole preset=rainbow"
+    assert config(rainbow).schedule.epsilon.end == 0
+    plain = config(f"{rainbow} network.noisy=false")
+    assert (plain.network.noisy, plain.schedule.epsilon.start) == (False, 1)
+    assert config(f"{rainbow} replay=uniform").replay == replace(
+        config(rainbow).replay, prioritized=False
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "preset: rainbow\nagent:\n  gamma: 0.9\nreplay:\n  capacity: 1e4\n",
+        "\ufeff# @package _global_\r\ndefaults:\r\n  - rainbow\r\n  - _self_\r\npreset: mine\r\n"
+        "agent.gamma: 0.9\r\nreplay: {capacity: 10_000}\r\nschedule:\r\n",
+    ],
+)
+def test_a_users_preset_builds_on_ours_and_beats_the_tuning(text):
+    Path("mine.yaml").write_text(text, newline="")
+    expected = config("env=cartpole preset=rainbow agent.gamma=0.9 replay.capacity=1e4 seed=2")
+    assert config("env=cartpole preset=mine.yaml seed=2") == replace(expected, preset="mine")
+
+
+def test_a_typo_in_a_users_file_is_refused():
+    Path("mine.yaml").write_text("agent:\n  gama: 0.9\n")
+    with pytest.raises(UsageError, match=r"In mine.yaml: .* Did you mean agent.gamma"):
+        config("env=cartpole preset=mine.yaml")
+
+
+@pytest.mark.parametrize("text", ["env=pong preset=btr", "env=pendulum", "env=cartpole preset=pqn"])
+def test_a_runs_config_file_gives_the_same_config(text):
+    Path("config.yaml").write_text(config_text(config(text).to_json()))
+    assert config("config=config.yaml") == config(text)
+
+
+@pytest.mark.parametrize("text", ["data/a b,é=1.csv", "${HOME}", "x=y"])
+def test_text_for_the_users_code_stays_as_typed(text):
+    job = train_job(["env=toy_envs:Loop-v0", f"env.kwargs.chatty={text}"])
+    assert job.config.env.kwargs == {"chatty": text}
 
 
 def test_the_users_values_never_shrink():
@@ -85,7 +160,24 @@ def test_two_spellings_give_one_config(one, other):
         ("train env=gym", "needs env.id"),
         ("train env=gym env.id=toy_envs:Lop-v0", "Did you mean Loop-v0?"),
         ("train env=gym env.id=nowhere:Maze-v0", "No module named 'nowhere'"),
-        ("train env=Pendulum-v1", "not discrete"),
+        ("train env=Pendulum-v1 preset=rainbow", "Pass preset=td3, or env.discretize=5"),
+        ("train env=cartpole preset=td3", "is for continuous actions"),
+        ("train env=toy_envs:Aim-v0 env.kwargs.high=inf", "is unbounded"),
+        ("train env=pendulum env.discretize=1", "2 or more"),
+        ("train env=pendulum network.dueling=true", "part of the Q-network's learner"),
+        ("train env=pendulum preset=lqr agent.lqr.goal=[1,2]", "needs 3"),
+        ("train env=cartpole replay.capacity=10", "cannot fill one batch"),
+        ("train env=cartpole preset=pqn replay=prioritized", "has no priorities"),
+        ("train env=cartpole preset=pqn agent.n_step=3", "agent.trace_decay"),
+        ("train env=cartpole preset=munchausen agent.double=true", "Turn one of them off"),
+        ("train env=cartpole network.v_max=5", "needs network.distribution=categorical"),
+        ("train env=cartpole network.contrast_gain=4", "needs a network with convolutions"),
+        ("train env=cartpole env.wrappers=[gymnasium.wrappers.TimeLimt]", "mean TimeLimit?"),
+        ("train env=cartpole env.wrappers=[gymnasium.wrappers.TimeLimit]", "max_episode_steps"),
+        ("train env=cartpole env.wrappers=[{size:1}]", "_target_"),
+        ("train env=cartpole network.module=toy_envs:Loop", "flax.linen.Module"),
+        ("train env=cartpole preset=absent.yaml", "Cannot read absent.yaml"),
+        ("train resume=nowhere", "not the folder of a run"),
         ("train env=combat", "single player"),
         ("train env=Pong-v4", "Pass env=pong"),
         ("train env=pong preset=natur", "Did you mean nature?"),

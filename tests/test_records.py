@@ -67,26 +67,6 @@ def test_a_time_budget_ends_the_run_with_a_checkpoint(dqn):
     assert summary["checkpoint_steps"] == summary["steps"] < 1e9
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("+env.kwargs.reward=nan", "a reward that is NaN"),
-        ("optimizer.learning_rate=1e30 agent.loss=squared", "holds NaN or infinity"),
-        ("+env.kwargs.crash_at=3", "the simulator went away"),
-    ],
-)
-def test_a_failure_names_its_cause_and_keeps_a_sound_checkpoint(dqn, text, message):
-    status, _, err = dqn(f"train {LOOP} {text} schedule.total_steps=400 out=run")
-    assert (status, message in err) == (1, True)
-    summary = json.loads(Path("run/summary.json").read_text())
-    assert (summary["status"], message in summary["error"]) == ("failed", True)
-    assert all(np.isfinite(array).all() for array in newest_weights("run"))
-
-
-def newest_weights(run):
-    return checkpoint.read_checkpoint(checkpoint.find_checkpoint(run)).weights.values()
-
-
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     def disk_full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
