@@ -1,1 +1,2 @@
 prioritized: false
+consecutive: false

@@ -26,13 +26,31 @@ class LqrSettings:
 
 
 @settings
+class TableSettings:
+    initial_value: Number = 0.0
+    visit_decay: Share = 0.0  # The step size is the learning rate over visits to this power.
+    imagined_updates: Annotated[Count, Field(le=10_000)] = 0  # After each real one.
+    bonus: NonNegative = 0.0  # A planner's optimism, as a share of the range of the rewards.
+
+
+@settings
+class ModelSettings:
+    """For fitted value iteration."""
+
+    anchors: PositiveCount = 1  # Each has a linear model. One alone is fitted to all steps alike.
+    width: Positive = 0.1  # Of the weights around an anchor, where states range from -1 to 1.
+    noise: bool = False  # Average the next value over noise like the model's own misses.
+    backups: PositiveCount = 100  # In each update.
+
+
+@settings
 class AgentSettings:
     gamma: Share  # Per step.
     n_step: Annotated[PositiveCount, Field(le=1000)]
     double: bool
     loss: Literal["huber", "squared"]
     clip_rewards: bool  # To [-1, 1], in targets only.
-    learner: Literal["replay", "rollout", "actor_critic", "lqr"] = "replay"
+    learner: Literal["replay", "rollout", "actor_critic", "lqr", "table", "planner", "fitted"] = "replay"
     huber_delta: Positive = 1.0
     target_tau: Annotated[Share, Field(gt=0)] = 1.0  # How far the target moves in each period.
     munchausen: bool = False
@@ -40,6 +58,10 @@ class AgentSettings:
     munchausen_tau: Positive = 0.03
     bootstrap_share: Annotated[Share, Field(gt=0)] = 1.0  # Of the steps, for each of several heads.
     trace_decay: Share = 0.65  # The rollout learner's lambda.
+    demo_margin: NonNegative = 0.0  # By how much a demonstrated action should beat the others,
+    demo_margin_weight: NonNegative = 1.0  # and what a shortfall costs.
+    table: TableSettings | None = None
+    model: ModelSettings | None = None
     actor: ActorSettings | None = None
     lqr: LqrSettings | None = None
 

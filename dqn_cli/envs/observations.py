@@ -62,6 +62,18 @@ class Encoder:
         # Where every part is a choice, the vector is one-hot in runs of these lengths.
         self.state_sizes = tuple(n for each in counts for n in each) if all(counts) else None
 
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each feature's lowest and highest value, or zeros where it has no such pair."""
+        parts = [
+            (leaf.space.low.ravel(), leaf.space.high.ravel())
+            if isinstance(leaf.space, Box)
+            else (np.zeros(_width(leaf.space)), np.ones(_width(leaf.space)))
+            for leaf in self._others
+        ]
+        bounds = np.concatenate(parts, axis=1, dtype=np.float32)
+        low, high = np.where((np.abs(bounds) < images.MAX_BOUND).all(axis=0), bounds, 0)
+        return low, high
+
     def encode(self, observations: Sequence[Any]) -> Observation:
         """Return a batch that shares no memory with the environment. Raise on a misfit."""
         image, vector, _ = self.blank

@@ -1,5 +1,6 @@
 """Translate between an environment's own spaces and an agent's arrays."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,11 @@ class Spaces:
         self.encoder = Encoder(space_from_json(space_to_json(observation)))
         mask = np.ones((1, self.actions.count), bool) if masked else None
         self.blank = self.encoder.blank._replace(mask=mask)  # A batch of one.
+
+    @property
+    def states(self) -> int | None:
+        """How many observations there are, if they are made of choices alone."""
+        return math.prod(self.encoder.state_sizes) if self.encoder.state_sizes else None
 
     def encode(self, observations: Sequence[Any], masks: Sequence[Any]) -> Observation:
         """Return a batch as an agent takes it. A mask of None allows every action."""

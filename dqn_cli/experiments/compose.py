@@ -63,8 +63,9 @@ def group_values(groups: Mapping[str, str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for group in LATE_GROUPS:
         if group in groups:
-            data = yaml.safe_load((CONF / group / f"{groups[group]}.yaml").read_bytes()) or {}
-            values |= flatten_config(data, "" if group == EXPLORATION else f"{group}.")
+            text = (CONF / group / f"{groups[group]}.yaml").read_text(encoding="utf-8")
+            prefix = "" if text.startswith("# @package _global_") else f"{group}."
+            values |= flatten_config(yaml.safe_load(text) or {}, prefix)
     return values
 
 

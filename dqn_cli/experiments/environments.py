@@ -1,5 +1,6 @@
 """Work out what `env=NAME` means, which decides the YAML files to compose."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from dqn_cli.experiments.catalogue import CONF, tuned_envs
 from dqn_cli.experiments.compose import check, updated
 from dqn_cli.experiments.overrides import leaf_keys
 
+TABLE_STATES = 10_000  # With more, a default run would leave most of a table unvisited.
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -28,6 +31,8 @@ class Environment:
 
     @property
     def default_preset(self) -> str:
+        if self.spaces and self.kind == "vector" and (self.spaces.states or math.inf) <= TABLE_STATES:
+            return "tabular"
         return "td3" if self.kind.startswith("continuous") else "fast"
 
     @property

@@ -53,6 +53,8 @@ class Head:
     def outputs(self, x: Array, layers: Sequence[int]) -> Array:
         settings = self.settings
         atoms = settings.atoms if settings.distribution in ("categorical", "quantile") else 1
+        if settings.action_input:
+            return self._each_action(x, layers, atoms)
         # These last layers stay float32: the gaps between actions are often below bfloat16's step.
         hidden = self.hidden(x, layers).astype(jnp.float32)
         q = self._dense(self.num_actions * atoms, "q", settings.shared_bias)(hidden)
@@ -63,9 +65,19 @@ class Head:
             hidden = self.hidden(x, layers, prefix="value_dense").astype(jnp.float32)
         return self._dense(atoms, "value")(hidden)[:, None] + q - q.mean(axis=1, keepdims=True)
 
+    def _each_action(self, x: Array, layers: Sequence[int], atoms: int) -> Array:
+        """Q(state, action) takes a pass through the layers for every action."""
+        count = self.num_actions
+        pairs = jnp.hstack([x.repeat(count, axis=0), jnp.tile(jnp.eye(count), (len(x), 1))])
+        hidden = self.hidden(pairs, layers).astype(jnp.float32)
+        return self._dense(atoms, "q")(hidden).reshape(len(x), count, atoms)
+
     def _dense(self, features: int, name: str, shared_bias: bool = False) -> Dense:
         noise = self.settings.noise_scale if self.settings.noisy else 0.0
-        return Dense(features, self.settings.init, noise, self.noise_draws, shared_bias, name=name)
+        # Fixed features span the constants already, and a bias would spread every update afar.
+        biased = self.settings.features == "none" or bool(self.settings.hidden)
+        options = noise, self.noise_draws, shared_bias, biased
+        return Dense(features, self.settings.init, *options, name=name)
 
 
 class _OneOfMany(nn.Module):

@@ -45,14 +45,16 @@ class Dense(nn.Module):
     noise_scale: float = 0.0
     noise_draws: int = 1  # The rows of the batch share this many draws, in equal runs.
     shared_bias: bool = False
+    biased: bool = True
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         inputs = x.shape[1]
         init_kernel, init_bias = _initializers(self.scheme, fan_in=inputs)
         kernel = self.param("kernel", init_kernel, (inputs, self.features))
-        bias = self.param("bias", init_bias, (1 if self.shared_bias else self.features,))
-        y = dense_product(x, kernel) + bias[None]
+        y = dense_product(x, kernel)
+        if self.biased:
+            y += self.param("bias", init_bias, (1 if self.shared_bias else self.features,))[None]
         if not self.noise_scale:
             return y
         init_sigma = nn.initializers.constant(self.noise_scale / math.sqrt(inputs))

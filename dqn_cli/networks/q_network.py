@@ -11,10 +11,11 @@ from jax import Array, lax
 
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
+from dqn_cli.networks.features import features
 from dqn_cli.networks.heads import Head
 from dqn_cli.networks.layers import RANDOMNESS, Lstm
 from dqn_cli.networks.settings import NetworkSettings
-from dqn_cli.networks.standardize import Standardize
+from dqn_cli.networks.standardize import Standardize, from_bounds, scaled
 from dqn_cli.networks.torsos import torso
 
 Params = dict[str, Any]  # {layer: {"kernel": array, "bias": array}}, all float32.
@@ -43,7 +44,11 @@ class QNetwork(nn.Module):
     ) -> tuple[Outputs, Array]:
         settings = self.settings
         head = Head(settings, self.num_actions, self.precision, noise_draws)
-        if settings.standardize and observation.vector is not None:
+        if settings.features != "none":
+            blank = {name: jnp.zeros((1, observation.vector.shape[1])) for name in ("shift", "scale")}
+            scaling = lax.stop_gradient(self.param("input", lambda _: blank))
+            observation = Observation(vector=features(settings, scaled(scaling, observation.vector)))
+        elif settings.standardize and observation.vector is not None:
             observation = observation._replace(vector=Standardize(name="input")(observation.vector))
         x = torso(settings, observation, self.precision)
         if settings.torso_gradient_scale != 1:
@@ -63,7 +68,7 @@ class QNetwork(nn.Module):
         else:
             values = head(x, layers)
         if settings.prior_scale:  # Osband et al. (2018). No gradient reaches it, so it stays.
-            fixed = replace(settings, prior_scale=0, noisy=False, standardize=False)
+            fixed = replace(settings, prior_scale=0, noisy=False, standardize=False, features="none")
             prior = QNetwork(fixed, self.num_actions, self.precision, name="prior")
             offsets = prior(observation, past, noise_draws, fractions)[0].values
             values += settings.prior_scale * lax.stop_gradient(offsets)
@@ -81,7 +86,8 @@ class QNetwork(nn.Module):
         variables = self.init({"params": key}, observation, self.no_past(1), 1)
         if others := variables.keys() - {"params"}:
             raise ValueError(f"it keeps {', '.join(others)}, and only params are supported")
-        return dict(variables["params"])
+        bounds = {} if self.settings.features == "none" else {"input": from_bounds(spaces)}
+        return dict(variables["params"]) | bounds
 
     @nn.nowrap
     def no_past(self, batch: int) -> Past:

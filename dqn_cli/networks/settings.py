@@ -9,6 +9,9 @@ from dqn_cli.envs.observations import Observation
 from dqn_cli.errors import UsageError
 from dqn_cli.settings import Count, NonNegative, Number, Positive, PositiveCount, settings
 
+TILINGS = 8
+MAX_FEATURES = 100_000
+
 
 @settings
 class NetworkSettings:
@@ -17,13 +20,16 @@ class NetworkSettings:
     hidden: tuple[PositiveCount, ...]
     dueling: bool
     contrast_gain: Positive | None  # If set, the first filters see only contrast, magnified so.
-    init: Literal["uniform", "lecun", "he", "small_normal"]
+    init: Literal["uniform", "lecun", "he", "small_normal", "zeros"]
 
     impala: tuple[PositiveCount, ...] = ()  # The channels of each residual stage.
     impala_pool: Count = 0  # The side that its output is max-pooled to, or 0.
     spectral_norm: bool = False  # On its residual convolutions.
     module: str | None = None  # The import path of the user's own torso,
     kwargs: dict[str, Any] = field(default_factory=dict, hash=False)  # and its arguments.
+    features: Literal["none", "tiles", "fourier", "radial"] = "none"  # Fixed ones, as the torso,
+    feature_size: Annotated[int, Field(ge=2)] = 9  # with this many along each dimension.
+    action_input: bool = False  # The action goes in beside the state, and one value comes out.
     standardize: bool = False  # Bring the vector's features to a common scale.
     layer_norm: bool = False
     lstm: Count = 0  # Its width, or 0 for a network with no memory.
@@ -55,6 +61,11 @@ class NetworkSettings:
                 "network.convolutions and network.impala are two torsos, and a network has one. "
                 "Choose with network=impala or network=nature, or set one of them to []."
             )
+        if self.action_input and (self.dueling or self.shared_bias):
+            raise UsageError(
+                "network.action_input gives one value at a time, and network.dueling and "
+                "network.shared_bias work across all actions' outputs. Turn them off."
+            )
         if self.v_min >= self.v_max:
             raise UsageError(f"network.v_min={self.v_min:g} must be below v_max={self.v_max:g}.")
         if self.prior_scale and self.lstm:
@@ -67,8 +78,18 @@ class NetworkSettings:
     def convolutional(self) -> bool:
         return bool(self.convolutions or self.impala) and not self.module
 
+    def feature_count(self, dimensions: int) -> int:
+        return int(self.feature_size**dimensions) * (TILINGS if self.features == "tiles" else 1)
+
     def check_input(self, blank: Observation) -> None:
-        """Refuse convolutions that do not fit these observations."""
+        """Refuse a torso that does not fit these observations."""
+        if self.features != "none":
+            if blank.image is not None or self.feature_count(blank.vector.size) > MAX_FEATURES:
+                raise UsageError(
+                    f"network.features={self.features} covers every combination of a few numbers, "
+                    f"and these observations would need over {MAX_FEATURES:,} features. Lower "
+                    "network.feature_size, or pass preset=fast."
+                )
         if not self.convolutional:
             return
         if blank.image is None:

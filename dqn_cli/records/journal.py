@@ -36,6 +36,9 @@ class Journal:
         if steps - self._steps < self._period_steps or steps == self._steps:
             return False
         self._settle()
+        if np.array_equal(storage.written, self._cursor):  # Demonstrations never grow.
+            self._steps = steps
+            return False
         archive, path = self._unsaved(storage), self._folder / f"{self._name}_{steps:010d}.zst"
         self._steps, self._cursor = steps, np.array(archive.description["stop"])
         block = {"file": path.name, "stop": archive.description["stop"]}

@@ -1,4 +1,4 @@
-"""Choose the rows to learn from: uniformly, or by priority (Schaul et al., 2016)."""
+"""Choose the rows to learn from: uniformly, by priority (Schaul et al., 2016), or as they come."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -42,6 +42,7 @@ class Replay:
     spaces: Spaces
     num_envs: int
     window_steps: int  # How far beyond its first row a sample reads.
+    turn_steps: int = 1  # Consecutive samples take the environments in turns of this many steps.
 
     def init(self) -> Memory:
         storage = init_storage(self.spaces, self.num_envs, self.settings.capacity)
@@ -59,10 +60,24 @@ class Replay:
     def draw(self, memory: Memory, step: Array, key: Array) -> Draw:
         """Draw with replacement. At least one step must have been stored."""
         storage, size = memory.storage, self.settings.batch_size
+        if self.settings.consecutive:
+            return self._newest(storage, env=(step - 1) // self.turn_steps % self.num_envs)
         if memory.priorities is None:
             rows, envs = draw_uniform(storage, key, size, self.spaces.frame_stack)
             return Draw(rows, envs, jnp.ones(size))
-        tree, (key, uniform_key) = memory.priorities.tree, jax.random.split(key)
+        return self._by_priority(storage, memory.priorities.tree, step, key)
+
+    def _newest(self, storage: Storage, env: Array) -> Draw:
+        size, stack = self.settings.batch_size, self.spaces.frame_stack
+        newest = storage.written[env] - 2
+        newest -= ~starts_a_transition(storage, newest, env, stack)  # After a truncation.
+        rows = newest - jnp.arange(size)
+        real = starts_a_transition(storage, rows, env, stack)
+        weights = real / jnp.maximum(real.mean(), 1e-9)
+        return Draw(jnp.where(real, rows, newest), jnp.full(size, env), weights)
+
+    def _by_priority(self, storage: Storage, tree: sum_tree.SumTree, step: Array, key: Array) -> Draw:
+        size, (key, uniform_key) = self.settings.batch_size, jax.random.split(key)
         rows, envs = draw_uniform(storage, uniform_key, size, self.spaces.frame_stack)
         offsets, coins = jax.random.uniform(key, (2, size))
         total = sum_tree.total(tree)
@@ -73,7 +88,7 @@ class Replay:
         newest = storage.written[envs] - 1
         stored = (storage.written - 1 - oldest_rows(storage, self.spaces.frame_stack)).sum()
         chances = (1 - uniform_share) * sum_tree.get(tree, leaves) / jnp.where(total > 0, total, 1)
-        chances += uniform_share / stored
+        chances += uniform_share / jnp.maximum(stored, 1)
         weights = (chances.min() / chances) ** self.importance_at(step)
         return Draw(newest - (newest - places) % storage.length, envs, weights)
 
@@ -86,7 +101,7 @@ class Replay:
 
     def importance_at(self, step: Array) -> Array:
         start, end = self.settings.importance_start, self.settings.importance_end
-        return start + (end - start) * jnp.minimum(step / max(self.settings.importance_steps, 1), 1)
+        return start + (end - start) * jnp.clip(step / max(self.settings.importance_steps, 1), 0, 1)
 
     def _admit(self, priorities: Priorities, storage: Storage, truncated: Array) -> Priorities:
         """Clear the places that the head has reached, and give rows that have ripened a priority.
@@ -131,7 +146,7 @@ def draw_uniform(storage: Storage, key: Array, size: int, frame_stack: int) -> t
         return attempt + 1, rows, envs, starts_a_transition(storage, rows, envs, frame_stack)
 
     def unfinished(state: tuple[Array, Array, Array, Array]) -> Array:
-        return ~state[3].all() & (state[0] < MAX_REDRAWS)
+        return ~state[3].all() & (span > 0) & (state[0] < MAX_REDRAWS)
 
     zeros = jnp.zeros(size, jnp.int32)
     _, rows, envs, _ = lax.while_loop(

@@ -1,5 +1,6 @@
 """Settings that are fine alone and make no sense together."""
 
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,13 @@ from dqn_cli.errors import UsageError
 
 if TYPE_CHECKING:
     from dqn_cli.training.settings import TrainConfig
+
+MAX_TABLE_STATES = 1_000_000
+NETWORK_KEYS = (
+    *("network.hidden", "network.convolutions", "network.module", "network.init"),
+    *("network.layer_norm", "network.standardize", "network.action_input", "agent.n_step"),
+    *("agent.loss", "schedule.target_period_steps", "schedule.temperature.", "replay.prioritized"),
+)
 
 
 def check_combination(config: "TrainConfig") -> None:
@@ -25,6 +33,26 @@ def check_combination(config: "TrainConfig") -> None:
             "agent.double decouples a choice of the best action, and agent.munchausen averages "
             "over actions instead of choosing. Turn one of them off.",
         ),
+        (
+            replay.consecutive and (replay.prioritized or schedule.steps_per_round > 1),
+            "replay=none learns from each step as it comes, so it has no priorities, and "
+            "schedule.steps_per_round must be 1.",
+        ),
+        (
+            agent.learner == "table"
+            and (not replay.consecutive, replay.batch_size, schedule.steps_per_update) != (0, 1, 1),
+            f"preset={config.preset} updates its table once for each step, with no replay. Leave "
+            "out replay, replay.batch_size and schedule.steps_per_update, or try preset=dyna.",
+        ),
+        (
+            agent.learner == "table" and config.optimizer.learning_rate > 1,
+            "optimizer.learning_rate is a table's step size, and must be 1 or less.",
+        ),
+        (
+            agent.learner == "fitted" and network.features == "none",
+            "preset=fitted_vi needs network.features: tiles, fourier or radial.",
+        ),
+        (rollout and replay.consecutive, f"{pqn} replay=none changes nothing. Leave it out."),
         (rollout and agent.double, f"{pqn} agent.double has no second network. Turn it off."),
         (rollout and replay.prioritized, f"{pqn} it has no priorities. Pass replay=uniform."),
         (rollout and agent.munchausen, f"{pqn} agent.munchausen cannot apply. Turn it off."),
@@ -80,6 +108,16 @@ def check_spaces(config: "TrainConfig", spaces: Spaces) -> None:
             f"{' after env.discretize' * bool(env.discretize)}. Leave out preset=."
         )
     config.network.check_input(spaces.blank)
+    if agent.learner in ("table", "planner") and (spaces.states or math.inf) > MAX_TABLE_STATES:
+        raise UsageError(
+            f"preset={config.preset} keeps a row for each of up to {MAX_TABLE_STATES:,} discrete "
+            f"states, and {env.id} observes {spaces.observation}. Try preset=linear or fast."
+        )
+    if agent.learner == "fitted" and config.network.feature_count(spaces.blank.vector.size) > 5000:
+        raise UsageError(
+            "preset=fitted_vi solves for all its weights at once, and takes up to 5,000 features. "
+            "Lower network.feature_size."
+        )
     if agent.learner == "lqr":
         if spaces.blank.image is not None:
             raise UsageError(
@@ -100,6 +138,7 @@ def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
     agent, network, replay = config.agent, config.network, config.replay
     distribution, rollout = network.distribution, agent.learner == "rollout"
     quantiles = distribution in ("quantile", "implicit")
+    descends = agent.learner in ("replay", "rollout", "actor_critic")
     needs = {
         ("replay.priority_", "replay.importance_"): (replay.prioritized, "replay=prioritized"),
         ("replay.sequence_steps", "replay.burn_in_steps"): (network.lstm, "network.lstm above 0"),
@@ -124,10 +163,18 @@ def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
             "preset=td3 or ddpg",
         ),
         ("agent.lqr.",): (agent.learner == "lqr", "preset=lqr"),
-        ("network.", "optimizer.", "agent.gamma", "agent.n_step", "replay.batch_size"): (
-            agent.learner != "lqr",
-            "a preset with a network, which lqr is not",
+        ("agent.table.",): (agent.learner in ("table", "planner"), "a preset with a table"),
+        ("agent.table.bonus",): (agent.learner == "planner", "preset=value_iteration"),
+        ("agent.table.visit_", "agent.table.imagined_"): (
+            agent.learner == "table",
+            "preset=tabular or dyna",
         ),
+        ("agent.model.",): (agent.learner == "fitted", "preset=fitted_vi"),
+        ("network.feature_size",): (network.features != "none", "network.features"),
+        NETWORK_KEYS: (descends, "a preset with a network, such as preset=fast"),
+        ("network.feature",): (descends or agent.learner == "fitted", "preset=linear or fitted_vi"),
+        ("optimizer.",): (descends or agent.learner == "table", "a preset that has a step size"),
+        ("agent.gamma",): (agent.learner != "lqr", "a preset that learns from rewards"),
         ("schedule.action_noise.",): (agent.continuous, "continuous actions"),
         ("schedule.epsilon.", "schedule.temperature."): (
             not agent.continuous,

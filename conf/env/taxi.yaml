@@ -1,0 +1,5 @@
+# @package _global_
+env:
+  id: Taxi-v4
+schedule:
+  total_steps: 150_000

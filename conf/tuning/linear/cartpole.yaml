@@ -1,0 +1,4 @@
+# @package _global_
+network:
+  features: fourier
+  feature_size: 4
