@@ -16,7 +16,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[box2d,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[box2d,mp4,dev]'
 	@touch $@
 
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
@@ -45,5 +45,5 @@ reproduce: setup
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-		--extra box2d --extra dev --custom-compile-command "make lock" \
+		--extra box2d --extra mp4 --extra dev --custom-compile-command "make lock" \
 		--output-file requirements.lock pyproject.toml

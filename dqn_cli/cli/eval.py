@@ -18,12 +18,15 @@ def run(words: Sequence[str]) -> int:
     from dqn_cli.training.scoring import score_checkpoints
 
     with stdout_reserved(), StatusLine() as line:
-        results = score_checkpoints(job.checkpoints, job.config, job.out, job.video, line.show)
+        results = score_checkpoints(
+            job.checkpoints, job.config, job.out, job.video, job.record, line.show
+        )
     if job.output.format == "json":
         print(json.dumps(results[0] if len(results) == 1 else results))
     else:
         print(_describe(results[0]) if len(results) == 1 else _describe_curve(results))
     notes = {"Video": str(job.video)} if job.video else {}
+    notes |= {"Recording": str(job.record)} if job.record else {}
     logdir = os.path.commonpath([result["logdir"] for result in results]) or "."
     notes["Curves"] = shlex.join(["tensorboard", "--logdir", logdir])
     print(f"\n{table(notes)}", file=sys.stderr)

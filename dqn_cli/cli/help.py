@@ -9,13 +9,16 @@ Usage: dqn COMMAND [KEY=VALUE ...]
 
 Commands:
   train   Train an agent on an Atari game or a Gymnasium environment
-  eval    Score checkpoints, log their returns to TensorBoard, save a GIF
+  eval    Score checkpoints, log their returns to TensorBoard, record episodes
   report  Compare runs: a table, figures with intervals, an HTML page
+  watch   See a checkpoint play, with its Q-values, in a window or a video
+  play    Play a game yourself, and record it for an agent to learn from
 
 Examples:
   dqn train env=cartpole
   dqn train env=breakout out=runs/breakout
-  dqn eval checkpoint=runs/breakout video=breakout.gif
+  dqn eval checkpoint=runs/breakout
+  dqn watch checkpoint=runs/breakout video=breakout.gif
   dqn report runs
   tensorboard --logdir runs
 
@@ -77,7 +80,8 @@ Keys:
   epsilon     Replace the protocol's chance of a random action
   max_steps   Replace the protocol's cap on an episode's length
   seed        For the environments and the random actions (default: 0)
-  video       Save the first episode to this GIF file
+  video       Save the first episode to this GIF or MP4 file
+  record      Save every episode to this new folder, as a Minari dataset
   out         Where the TensorBoard events go (default: RUN/eval)
   format      text, json
   trust       true lets someone else's checkpoint import its environment's module"""
@@ -101,4 +105,53 @@ Keys:
   format      text, json"""
 
 
-COMMAND_HELP = {"train": train_help, "eval": eval_help, "report": report_help}
+def watch_help() -> str:
+    return """\
+See a checkpoint play: the game, each action's Q-value, and the value over time.
+
+Usage: dqn watch checkpoint=PATH [KEY=VALUE ...]
+
+Examples:
+  dqn watch checkpoint=runs/pong                   in a window: P pauses, Esc closes
+  dqn watch checkpoint=runs/pong video=pong.mp4    with no display
+  dqn watch checkpoint=runs/pong stages=3          early, middle and late, side by side
+  dqn watch 'checkpoint=runs/lr/*'                 up to 5 runs, side by side
+
+Keys:
+  video       A GIF or MP4 file to write, instead of opening a window
+  stages      How many of the run's checkpoints to show, from 1 to 5 (default: 1)
+  episodes    How many to play (default: 1)
+  speed       2 is twice the game's own pace (default: 1)
+  fps         The most pictures a second (default: 30)
+  max_steps   The cap on an episode (default: the protocol's; at most 2,000 in a video)
+  protocol, epsilon, seed, trust    As for dqn eval"""
+
+
+def play_help() -> str:
+    return """\
+Play a game at the keyboard, and record it as a Minari dataset for dqn train demos=PATH.
+The window shows the keys. P pauses. Esc, closing the window and Ctrl-C all save and quit.
+
+Usage: dqn play env=NAME [KEY=VALUE ...]
+
+Examples:
+  dqn play env=breakout
+  dqn play env=pong preset=dqn2013 record=recordings/pong
+  dqn play env=cartpole speed=0.2
+
+Keys:
+  env, env.*, preset, config    As for dqn train, which decides the preprocessing
+  record      A new folder for the recording (default: one in recordings/)
+  episodes    Stop after this many (default: play until you quit)
+  speed       0.5 is half the game's own pace (default: 1)
+  seed        For the environment (default: a new one each time)
+  player      person, or scripted where a program presses the keys (default: person)"""
+
+
+COMMAND_HELP = {
+    "train": train_help,
+    "eval": eval_help,
+    "report": report_help,
+    "watch": watch_help,
+    "play": play_help,
+}

@@ -22,6 +22,13 @@ class DiscreteActions:
     def __init__(self, space: Space[Any]) -> None:
         self._space, self._actions = space, _list_actions(space)
         self.count = len(self._actions)
+        self._indices = {_numbers(action): index for index, action in enumerate(self._actions)}
+
+    def encode(self, action: Any) -> int:
+        """Return the index of an action that the environment took."""
+        if (numbers := _numbers(action)) not in self._indices:
+            raise ValueError(f"the action {action} is outside {self._space}")
+        return self._indices[numbers]
 
     def decode(self, index: Any) -> Any:
         """Return an action as the environment takes it."""
@@ -55,6 +62,12 @@ def _list_actions(space: Space[Any]) -> list[Any]:
             )
     ranges = [range(int(a), int(b)) for a, b in zip(starts.flat, stops.flat, strict=True)]
     return [np.array(each, space.dtype).reshape(starts.shape) for each in _combine(ranges)]
+
+
+def _numbers(action: Any) -> tuple[Any, ...]:
+    if isinstance(action, dict):
+        return tuple(_numbers(action[key]) for key in sorted(action))
+    return tuple(map(_numbers, action) if isinstance(action, tuple) else np.ravel(action).tolist())
 
 
 def _combine(parts: list[Any]) -> list[tuple[Any, ...]]:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from dqn_cli.envs.base import Envs
 from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.observations import Observation, concatenate
 from dqn_cli.envs.protocols import Protocol
-from dqn_cli.records.video import Gif
+from dqn_cli.envs.spaces import Spaces
+from dqn_cli.envs.taping import Keep, make_taped_env
+from dqn_cli.records.video import MAX_VIDEO_STEPS, Video
 from dqn_cli.seeds import Stream, derive_seeds
 from dqn_cli.training.policy import Policy
 
@@ -54,24 +57,30 @@ def evaluate(
     seed: int,
     video: Path | None = None,
     on_step: Callable[[int, int], None] = lambda over, episodes: None,
+    keep: Keep | None = None,
 ) -> Scores:
-    """Score a policy, and save its first episode as a GIF if `video` is given."""
+    """Score a policy. `video` gets its first episode, and `keep` gets every one as it ends."""
     episodes, width = protocol.episodes, min(protocol.episodes, MAX_LANES)
     seeds = derive_seeds(seed, Stream.EVAL_ENVS, episodes)
     random = np.random.default_rng(derive_seeds(seed, Stream.EVAL_ACTING))
-    returns, lengths, capped, gif = [0.0] * episodes, [0] * episodes, 0, Gif()
+    returns, lengths, capped = [0.0] * episodes, [0] * episodes, 0
     with ExitStack() as stack:
         lanes = []
         for episode in range(width):
             env = replace(protocol.env, workers=int(episode < protocol.env.workers))
-            envs = make_envs(env, policy.spaces, 1, render=video is not None and episode == 0)
+            render = video is not None and episode == 0
+            if keep:
+                envs = make_taped_env(env, policy.spaces, keep, render)
+            else:
+                envs = make_envs(env, policy.spaces, 1, render)
             stack.enter_context(closing(envs))
             observation = envs.reset([seeds[episode]]).observation
             lanes.append(_Lane(envs, observation, policy.blank_state(), episode))
         filmed, started = lanes[0], width
+        film = Video(video, filmed.envs.steps_per_second) if video else None
         while lanes:
-            if video and filmed.episode == 0 and lanes[0] is filmed and not gif.full:
-                gif.add(filmed.envs.render())
+            if film and film.frames < MAX_VIDEO_STEPS and lanes[0].episode == 0:
+                film.add(filmed.envs.render())
             actions = _act(policy, lanes, protocol.epsilon, random)
             for lane, action in zip(lanes, actions[:, None], strict=True):
                 lane.envs.send(action)
@@ -94,8 +103,8 @@ def evaluate(
                 playing.append(lane)
             lanes = playing
             on_step(started - len(lanes), episodes)
-        if video:
-            gif.save(video, filmed.envs.steps_per_second)
+        if film:
+            film.save()
     return Scores(returns, lengths, capped)
 
 
@@ -109,7 +118,17 @@ def _act(
     actions, states = policy.batch_act(observation, np.concatenate([lane.state for lane in padded]))
     for i, lane in enumerate(lanes):
         lane.state = states[i : i + 1]
-        if random.random() < epsilon:
-            mask = None if observation.mask is None else observation.mask[i]
-            actions[i] = random.choice(policy.spaces.encode_mask(mask).nonzero()[0])
+        mask = None if observation.mask is None else observation.mask[i]
+        actions[i] = explore(policy.spaces, actions[i], mask, epsilon, random)
     return actions[:count]
+
+
+def explore(
+    spaces: Spaces, best: Any, mask: np.ndarray | None, epsilon: float, random: np.random.Generator
+) -> Any:
+    """Return the best action, or with a chance of `epsilon` any that is allowed."""
+    if random.random() >= epsilon:
+        return best
+    if not spaces.actions.count:
+        return random.uniform(-1, 1, best.shape).astype(best.dtype)
+    return random.choice(spaces.encode_mask(mask).nonzero()[0])

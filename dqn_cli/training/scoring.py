@@ -1,7 +1,7 @@
 """Evaluate saved checkpoints, and log their returns to TensorBoard."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from dqn_cli.envs.human_scores import human_normalised
 from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.protocols import Protocol, make_protocol
+from dqn_cli.envs.taping import Keep
 from dqn_cli.errors import UsageError
 from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import run_of
 from dqn_cli.records.events import EventLog
 from dqn_cli.records.run_folder import new_folder
+from dqn_cli.records.video import make_video_folder
 from dqn_cli.training.evaluation import evaluate
 from dqn_cli.training.policy import open_policy, read_trained
 from dqn_cli.training.resumable import identity
@@ -31,13 +33,14 @@ def score_checkpoints(
     config: EvalConfig,
     out: Path | None,
     video: Path | None,
+    record: Path | None,
     show: Callable[[float, str], None],
 ) -> list[dict[str, Any]]:
     """Return a result for each checkpoint, in the order of their runs and steps."""
     curves = _check_and_group(paths, config)
     if video:  # Refuse an environment that cannot render before anything is written.
         make_envs(curves[0][0].protocol.env, read_trained(paths[0]).spaces, 1, render=True).close()
-    logdirs = _make_folders(curves, out, video)
+        make_video_folder(video)
     results: list[dict[str, Any]] = []
 
     def on_step(over: int, episodes: int) -> None:
@@ -45,13 +48,34 @@ def score_checkpoints(
         share = (len(results) + over / episodes) / len(paths)
         show(share, f"{which}{over} of {episodes} episodes over")
 
-    for curve, logdir in zip(curves, logdirs, strict=True):
-        with closing(EventLog(logdir)) as events:
-            for point in curve:
-                result = _score(point, config.seed, video, on_step)
-                _log(events, result)
-                results.append(result | {"logdir": str(logdir)})
+    with _recorded(curves[0][0], config.seed, record) as keep:
+        for curve, logdir in zip(curves, _make_folders(curves, out), strict=True):
+            with closing(EventLog(logdir)) as events:
+                for point in curve:
+                    result = _score(point, config.seed, video, keep, on_step)
+                    _log(events, result)
+                    results.append(result | {"logdir": str(logdir)})
     return results
+
+
+@contextmanager
+def _recorded(point: _Point, seed: int, folder: Path | None) -> Iterator[Keep | None]:
+    if not folder:
+        yield None
+        return
+    from dqn_cli.records.recordings import new_recording  # Only a recording waits for Minari.
+
+    protocol, spaces = point.protocol, read_trained(point.path).spaces
+    player = {
+        "kind": "agent",
+        "checkpoint": str(point.path),
+        "steps": point.steps,
+        "protocol": protocol.label,
+        "epsilon": protocol.epsilon,
+        "seed": seed,
+    }
+    with new_recording(folder, protocol.env, spaces, player) as recording:
+        yield recording.add
 
 
 def _check_and_group(paths: Sequence[Path], config: EvalConfig) -> list[list[_Point]]:
@@ -71,28 +95,29 @@ def _check_and_group(paths: Sequence[Path], config: EvalConfig) -> list[list[_Po
     return [sorted(curve, key=lambda point: point.steps) for curve in curves.values()]
 
 
-def _make_folders(curves: list[list[_Point]], out: Path | None, video: Path | None) -> list[Path]:
+def _make_folders(curves: list[list[_Point]], out: Path | None) -> list[Path]:
     """Each evaluation logs to a new folder, so that no curve doubles back over an earlier one."""
     try:
-        if video:
-            video.parent.mkdir(parents=True, exist_ok=True)
         return [
             new_folder(out or run_of(first.path) / "eval", first.protocol.label)
             for first, *_ in curves
         ]
     except OSError as error:
         raise UsageError(
-            f"Cannot write to {error.filename}: {error.strerror}. Choose another place with "
-            "out= or video=."
+            f"Cannot write to {error.filename}: {error.strerror}. Choose another place with out=."
         ) from error
 
 
 def _score(
-    point: _Point, seed: int, video: Path | None, on_step: Callable[[int, int], None]
+    point: _Point,
+    seed: int,
+    video: Path | None,
+    keep: Keep | None,
+    on_step: Callable[[int, int], None],
 ) -> dict[str, Any]:
     protocol, env = point.protocol, point.protocol.env
     policy = open_policy(read_trained(point.path), trusted=True)  # Checked with all the others.
-    scores = evaluate(policy, protocol, seed, video, on_step)
+    scores = evaluate(policy, protocol, seed, video, on_step, keep)
     return {
         "checkpoint": str(point.path),
         "steps": point.steps,

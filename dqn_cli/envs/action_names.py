@@ -1,0 +1,65 @@
+"""What people call each action, or each dimension of a continuous one."""
+
+import enum
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from ale_py.vector_env import AtariVectorEnv
+
+from dqn_cli.envs.gym_factory import make_gym_env
+from dqn_cli.envs.settings import EnvSettings
+from dqn_cli.envs.spaces import Spaces
+
+# By the environment's class, so that they serve every version and variant of a task.
+DISCRETE = {
+    "AcrobotEnv": ["torque left", "no torque", "torque right"],
+    "BlackjackEnv": ["stick", "hit"],
+    "CarRacing": ["coast", "steer right", "steer left", "gas", "brake"],
+    "CartPoleEnv": ["push left", "push right"],
+    "CliffWalkingEnv": ["up", "right", "down", "left"],
+    "FrozenLakeEnv": ["left", "down", "right", "up"],
+    "LunarLander": ["coast", "left engine", "main engine", "right engine"],
+    "MountainCarEnv": ["push left", "coast", "push right"],
+    "TaxiEnv": ["south", "north", "east", "west", "pick up", "drop off"],
+}
+CONTINUOUS = {
+    "BipedalWalker": ["hip 1", "knee 1", "hip 2", "knee 2"],
+    "CarRacing": ["steering", "gas", "brake"],
+    "Continuous_MountainCarEnv": ["force"],
+    "LunarLander": ["main engine", "side engines"],
+    "PendulumEnv": ["torque"],
+}
+
+
+def action_names(env: EnvSettings, spaces: Spaces) -> list[str]:
+    if env.atari:
+        return [action.name for action in AtariVectorEnv(env.id, 1).ale.get_action_set()]
+    count = spaces.actions.count
+    with closing(make_gym_env(env.gym)) as one:
+        task = type(one.unwrapped).__name__
+        names = _own_names(one) or (DISCRETE if count else CONTINUOUS).get(task, [])
+    if not count:
+        dimensions = range(spaces.actions.blank.shape[1])
+        return names if len(names) == len(dimensions) else [f"action[{i}]" for i in dimensions]
+    # A wrapper may have changed the actions, and then the names no longer apply.
+    if len(names) == count:
+        return names
+    actions = [spaces.actions.decode(index) for index in range(count)]
+    return [f"action {each}" if isinstance(each, int) else _text(each) for each in actions]
+
+
+def _own_names(env: Any) -> list[str]:
+    """Follow ALE's convention, or MiniGrid's."""
+    if env.has_wrapper_attr("get_action_meanings"):
+        return [str(name) for name in env.get_wrapper_attr("get_action_meanings")()]
+    actions = getattr(env.unwrapped, "actions", None)
+    return list(actions.__members__) if isinstance(actions, enum.EnumType) else []
+
+
+def _text(action: Any) -> str:
+    if isinstance(action, dict):
+        return " ".join(f"{key}={_text(part)}" for key, part in action.items())
+    if isinstance(action, tuple):
+        return " ".join(map(_text, action))
+    return ",".join(map(str, np.ravel(action)))

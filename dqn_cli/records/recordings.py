@@ -1,0 +1,144 @@
+"""Write episodes as a Minari dataset, which `demonstrations.py` and Minari itself can read."""
+
+import re
+import shutil
+import string
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import h5py
+import minari
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Box, Dict, Space, Text, Tuple
+from minari.data_collector import EpisodeBuffer
+from minari.dataset.minari_storage import MinariStorage
+
+from dqn_cli.envs.gym_factory import make_gym_env
+from dqn_cli.envs.images import is_image
+from dqn_cli.envs.settings import EnvSettings
+from dqn_cli.envs.spaces import Spaces
+from dqn_cli.envs.taping import Step
+from dqn_cli.errors import UsageError
+
+FORMAT_VERSION = 1
+DATA, EPISODES_FILE = "data", "main_data.hdf5"  # Minari's names.
+OUR_KEY = "dqn"  # In the dataset's metadata.
+MAX_TEXT_LENGTH = 4096
+
+
+class Recording:
+    """The dataset is whole after each episode, so a kill between two loses neither."""
+
+    def __init__(self, folder: Path, env: EnvSettings, spaces: Spaces, player: dict[str, Any]):
+        self.folder, self.steps = folder, 0
+        self.returns: list[float] = []
+        observation, action, spec = _describe(env, spaces)
+        # By default Minari stores images as JPEG, which is not what an agent would have seen.
+        self._storage = MinariStorage.new(
+            folder / DATA, observation, action, spec, "hdf5", jpeg_encoding=False
+        )
+        name = re.sub(r"[^\w-]+", "_", folder.resolve().name)
+        self._storage.update_metadata(
+            {
+                "dataset_id": name if re.search(r".-v\d+$", name) else f"{name}-v0",
+                "minari_version": minari.__version__,
+                "algorithm_name": player["kind"],
+                OUR_KEY: {"format_version": FORMAT_VERSION, "env": asdict(env), "player": player},
+            }
+        )
+
+    def add(self, episode: list[Step]) -> None:
+        """An episode that had not ended is stored as truncated."""
+        storage, number, steps = self._storage, len(self.returns), episode[1:]
+        terminations = [bool(step.terminated) for step in steps]
+        truncations = [bool(step.truncated) for step in steps]
+        truncations[-1] |= not terminations[-1]
+        rewards = [step.reward for step in steps]
+        buffer = EpisodeBuffer(
+            id=number,
+            observations=_stack(storage.observation_space, [step.observation for step in episode]),
+            actions=_stack(storage.action_space, [step.action for step in steps]),
+            rewards=rewards,
+            terminations=terminations,
+            truncations=truncations,
+            infos={key: np.array([step.info[key] for step in episode]) for key in episode[0].info},
+        )
+        if is_image(storage.observation_space):
+            self._prepare_compressed(number, storage.observation_space)
+        storage.update_episodes([buffer])
+        self.returns.append(sum(rewards))
+        self.steps += len(steps)
+
+    def _prepare_compressed(self, number: int, space: Any) -> None:
+        """Minari compresses nothing, but it appends to what is there, and HDF5 does the rest."""
+        with h5py.File(self.folder / DATA / EPISODES_FILE, "a", track_order=True) as file:
+            file.create_dataset(
+                f"episode_{number}/observations",
+                shape=(0, *space.shape),
+                maxshape=(None, *space.shape),
+                chunks=(16, *space.shape),
+                dtype=space.dtype,
+                compression="gzip",
+            )
+
+
+@contextmanager
+def new_recording(
+    folder: Path, env: EnvSettings, spaces: Spaces, player: dict[str, Any]
+) -> Iterator[Recording]:
+    """`player` says who plays, with its `kind`. A recording of nothing leaves nothing behind."""
+    existed = folder.exists()
+    if existed and not (folder.is_dir() and not any(folder.iterdir())):
+        raise UsageError(
+            f"record={folder} is already in use, and a recording never overwrites anything. "
+            "Choose another folder."
+        )
+    try:
+        (folder / DATA).mkdir(parents=True)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write to {error.filename}: {error.strerror}. Choose another with record=."
+        ) from error
+    recording = None
+    try:
+        yield (recording := Recording(folder, env, spaces, player))
+    finally:
+        if not (recording and recording.returns):
+            shutil.rmtree(folder / DATA if existed else folder)
+
+
+def _describe(env: EnvSettings, spaces: Spaces) -> tuple[Space[Any], Space[Any], EnvSpec | None]:
+    """An Atari game has no spec, since no Gymnasium id gives exactly these frames."""
+    if env.atari:
+        return Box(0, 255, spaces.blank.image.shape[2:], np.uint8), spaces.action, None
+    with closing(make_gym_env(env.gym)) as one:
+        spec = None
+        with suppress(TypeError, ValueError):  # It holds a class or a function.
+            spec = one.spec and EnvSpec.from_json(one.spec.to_json())
+        return _storable(one.observation_space), one.action_space, spec
+
+
+def _storable(space: Space[Any]) -> Space[Any]:
+    """Minari knows only Gymnasium's own kind of text, and MiniGrid has another."""
+    if isinstance(space, Dict):
+        return Dict([(key, _storable(part)) for key, part in space.items()])
+    if isinstance(space, Tuple):
+        return Tuple([_storable(part) for part in space])
+    if space.shape is None and not isinstance(space, Text):
+        return Text(MAX_TEXT_LENGTH, min_length=0, charset=string.printable)
+    return space
+
+
+def _stack(space: Space[Any], values: Sequence[Any]) -> Any:
+    """Minari wants time inside the nesting, as a dict of arrays."""
+    if isinstance(space, Dict):
+        return {key: _stack(part, [each[key] for each in values]) for key, part in space.items()}
+    if isinstance(space, Tuple):
+        return tuple(_stack(part, [each[i] for each in values]) for i, part in enumerate(space))
+    if space.shape is None:
+        return list(values)
+    return np.array(values, space.dtype).reshape(len(values), *space.shape)
