@@ -40,7 +40,7 @@ def action_names(env: EnvSettings, spaces: Spaces) -> list[str]:
         task = type(one.unwrapped).__name__
         names = _own_names(one) or (DISCRETE if count else CONTINUOUS).get(task, [])
     if not count:
-        dimensions = range(spaces.actions.blank.shape[1])
+        dimensions = range(spaces.actions.blank.size)
         return names if len(names) == len(dimensions) else [f"action[{i}]" for i in dimensions]
     # A wrapper may have changed the actions, and then the names no longer apply.
     if len(names) == count:

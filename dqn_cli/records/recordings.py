@@ -34,14 +34,14 @@ class Recording:
     """The dataset is whole after each episode, so a kill between two loses neither."""
 
     def __init__(self, folder: Path, env: EnvSettings, spaces: Spaces, player: dict[str, Any]):
-        self.folder, self.steps = folder, 0
+        folder, self.steps = folder.resolve(), 0  # Minari cannot write to a relative path.
         self.returns: list[float] = []
         observation, action, spec = _describe(env, spaces)
         # By default Minari stores images as JPEG, which is not what an agent would have seen.
         self._storage = MinariStorage.new(
             folder / DATA, observation, action, spec, "hdf5", jpeg_encoding=False
         )
-        name = re.sub(r"[^\w-]+", "_", folder.resolve().name)
+        name = re.sub(r"[^\w-]+", "_", folder.name)
         self._storage.update_metadata(
             {
                 "dataset_id": name if re.search(r".-v\d+$", name) else f"{name}-v0",
@@ -75,7 +75,7 @@ class Recording:
 
     def _prepare_compressed(self, number: int, space: Any) -> None:
         """Minari compresses nothing, but it appends to what is there, and HDF5 does the rest."""
-        with h5py.File(self.folder / DATA / EPISODES_FILE, "a", track_order=True) as file:
+        with h5py.File(self._storage.data_path / EPISODES_FILE, "a", track_order=True) as file:
             file.create_dataset(
                 f"episode_{number}/observations",
                 shape=(0, *space.shape),
