@@ -185,7 +185,7 @@ def test_a_dataset_runs_no_code_and_damage_is_named(monkeypatch, tmp_path):
     file.write_text(json.dumps(metadata))
     assert len(list(open_demonstrations(Path("data"), *cartpole).timesteps())) == 4
     Path("data/data/main_data.hdf5").write_bytes(b"cut short")
-    with pytest.raises(UsageError, match="is damaged"):
+    with pytest.raises(UsageError, match="cannot be used: OSError"):
         open_demonstrations(Path("data"), *cartpole)
     del metadata["action_space"]
     file.write_text(json.dumps(metadata))

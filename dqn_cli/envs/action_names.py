@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from ale_py.vector_env import AtariVectorEnv
+from gymnasium.spaces import Discrete
 
 from dqn_cli.envs.gym_factory import make_gym_env
 from dqn_cli.envs.settings import EnvSettings
@@ -43,7 +44,7 @@ def action_names(env: EnvSettings, spaces: Spaces) -> list[str]:
         dimensions = range(spaces.actions.blank.size)
         return names if len(names) == len(dimensions) else [f"action[{i}]" for i in dimensions]
     # A wrapper may have changed the actions, and then the names no longer apply.
-    if len(names) == count:
+    if isinstance(spaces.action, Discrete) and len(names) == count:
         return names
     actions = [spaces.actions.decode(index) for index in range(count)]
     return [f"action {each}" if isinstance(each, int) else _text(each) for each in actions]
@@ -62,4 +63,4 @@ def _text(action: Any) -> str:
         return " ".join(f"{key}={_text(part)}" for key, part in action.items())
     if isinstance(action, tuple):
         return " ".join(map(_text, action))
-    return ",".join(map(str, np.ravel(action)))
+    return ",".join(f"{part:.4g}" for part in np.ravel(action))

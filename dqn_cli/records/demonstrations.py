@@ -15,6 +15,7 @@ from dqn_cli.envs.base import Timestep, first_timestep
 from dqn_cli.envs.gym_factory import MASK_KEY
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.settings import EnvSettings
+from dqn_cli.envs.space_json import space_to_json
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.taping import LIFE_LOST_KEY
 from dqn_cli.errors import UsageError
@@ -118,7 +119,10 @@ def open_demonstrations(path: Path, env: EnvSettings, spaces: Spaces) -> Demonst
                 "current version of Minari."
             )
         storage = MinariStorage.read(folder)
-        theirs = Spaces(storage.observation_space, storage.action_space)
+        stated = {"observation": storage.observation_space, "action": storage.action_space}
+        theirs = Spaces.from_json(
+            spaces.to_json() | {k: space_to_json(v) for k, v in stated.items()}
+        )
         if not env.atari and not theirs.fits(spaces):
             raise UsageError(f"{path} has {theirs}, and {env.id} has {spaces}.")
         demonstrations = Demonstrations(path, storage, env, spaces)
@@ -148,7 +152,7 @@ def _blamed_on(path: Path) -> Iterator[None]:
     except ImportError as error:  # For a storage format other than HDF5.
         raise UsageError(f"Reading {path} needs a package that is missing: {error}") from error
     except Exception as error:  # Minari and h5py raise every kind on a damaged file.
-        raise UsageError(f"{path} is damaged ({type(error).__name__}: {error}).") from error
+        raise UsageError(f"{path} cannot be used: {type(error).__name__}: {error}") from error
 
 
 def _unstack(values: Any) -> Any:
