@@ -17,6 +17,7 @@ from dqn_cli.errors import UsageError
 from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.records.demonstrations import open_demonstrations
 from dqn_cli.records.recordings import new_recording
+from dqn_cli.training.evaluation import explore
 
 CUE = "env=gym env.id=toy_envs:Cue-v0 +env.kwargs.form"
 
@@ -32,9 +33,9 @@ def play(envs, spaces, steps):
     with closing(envs):
         seen = [(spaces.actions.blank, envs.reset([7]))]
         for _ in range(steps):
-            mask = seen[-1][1].observation.mask
-            allowed = spaces.encode_mask(None if mask is None else mask[0]).nonzero()[0]
-            action = random.choice(allowed, 1).astype(np.int32)
+            masks, blank = seen[-1][1].observation.mask, spaces.actions.blank
+            mask = None if masks is None else masks[0]
+            action = np.array([explore(spaces, blank[0], mask, 1, random)], blank.dtype)
             envs.send(action)
             seen.append((action, envs.recv()))
     return seen
@@ -56,6 +57,8 @@ def assert_same(ours, theirs):
     [
         ("env=gym env.id=toy_envs:Counter-v0", "", 60),
         ("env=Taxi-v4 +env.kwargs.max_episode_steps=9", "", 30),
+        ("env=pendulum +env.kwargs.max_episode_steps=4", "", 9),
+        ("env=pendulum +env.kwargs.max_episode_steps=4 env.discretize=7", "", 9),
         ("env=Blackjack-v1", "", 9),
         (f"{CUE}=image", "", 5),
         (f"{CUE}=discrete", "", 5),

@@ -99,7 +99,7 @@ def test_mistakes_are_named_and_leave_nothing(dqn, monkeypatch):
         "": "Say what to play",
         "env=cartpole": "no display",
         "env=cartpole agent.gamma=0.9": "Unknown key",
-        "env=Pendulum-v1": "action",
+        "env=pendulum": "continuous actions",
         f"{LAMP} +env.kwargs.actions=50": "has 50 actions",
     }.items():
         status, _, err = dqn(f"play {words}")

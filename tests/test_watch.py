@@ -1,10 +1,9 @@
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import LOOP
-from PIL import Image, ImageColor, ImageSequence
+from PIL import Image, ImageSequence
 from viewing import LAMP, WAIT_S, has_desktop, untrained, virtual_desktop
 
 import dqn_cli
@@ -13,7 +12,7 @@ from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.experiments.watch_jobs import watch_job
 from dqn_cli.records.video import Video
 from dqn_cli.viewer import canvas, performance
-from dqn_cli.viewer.panels import Layout, Panel
+from dqn_cli.viewer.panels import Layout
 
 SMALL = "network.hidden=[8]"
 
@@ -105,30 +104,20 @@ def test_stages_go_side_by_side_in_an_mp4(dqn, drawn):
     assert [path.stem[-3:] for path in stages.checkpoints] == ["100", "300"]
 
 
-@pytest.mark.parametrize("value", [1.5, np.nan])
-def test_continuous_actions_get_a_bar_each(drawn, value):
-    played = SimpleNamespace(
-        continuous=True,
-        screen=np.zeros((40, 40, 3), np.uint8),
-        action=np.array([[-1.0, 0.25]]),
-        values=[value] * 3,
-        rewards=[1.0, -1.0],
-        steps=2,
-        score=0.0,
-        over=False,
-        capped=False,
-    )
-    panels = [Panel("title", "detail", ["hip", "knee"], played)]
-    picture = Layout(panels).draw(panels)
-    assert {"hip", "-1.00", "knee", "0.25"} <= set(drawn[0])
-    has_curve = (picture == ImageColor.getrgb(canvas.LINE)).all(axis=2).any()
-    assert has_curve == ("1.50" in drawn[0]) == (value == 1.5)
+@pytest.mark.parametrize(("preset", "chart"), [("td3", "Value"), ("lqr", "Rewards")])
+def test_continuous_actions_get_a_bar_each_and_a_value_if_there_is_one(dqn, drawn, preset, chart):
+    untrained(f"env=pendulum preset={preset}")
+    assert dqn("watch checkpoint=run max_steps=3 epsilon=0.5 video=a.gif").status == 0
+    for texts in drawn:
+        assert -1 <= float(texts[texts.index("torque") + 1]) <= 1
+        assert chart in texts
 
 
 @pytest.mark.parametrize(
     ("env", "names"),
     [
         ("breakout", ["NOOP", "FIRE", "RIGHT", "LEFT"]),
+        ("pendulum env.discretize=3", ["-2", "0", "2"]),
         ("FrozenLake8x8-v1", ["left", "down", "right", "up"]),
         ("gym env.id=toy_envs:Cue-v0 +env.kwargs.form=nested", ["0,0", "0,1", "1,0", "1,1"]),
     ],

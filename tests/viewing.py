@@ -52,7 +52,8 @@ def untrained(text, steps=(100,), folder="run"):
     from dqn_cli.experiments.train_jobs import train_job
     from dqn_cli.records.checkpoint import Checkpoint, checkpoint_path, write_checkpoint
     from dqn_cli.records.trees import name_of
-    from dqn_cli.training.plan import make_plan, weight_shapes
+    from dqn_cli.training.make_agent import weight_shapes
+    from dqn_cli.training.plan import make_plan
 
     job = train_job(text.split())
     plan = make_plan(job.config, job.spaces)

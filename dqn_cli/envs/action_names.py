@@ -39,8 +39,8 @@ def action_names(env: EnvSettings, spaces: Spaces) -> list[str]:
     count = spaces.actions.count
     with closing(make_gym_env(env.gym)) as one:
         task = type(one.unwrapped).__name__
-        names = _own_names(one) or (DISCRETE if count else CONTINUOUS).get(task, [])
-    if not count:
+        names = _own_names(one) or (CONTINUOUS if spaces.continuous else DISCRETE).get(task, [])
+    if spaces.continuous:
         dimensions = range(spaces.actions.blank.size)
         return names if len(names) == len(dimensions) else [f"action[{i}]" for i in dimensions]
     # A wrapper may have changed the actions, and then the names no longer apply.

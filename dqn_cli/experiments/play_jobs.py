@@ -37,10 +37,10 @@ def play_job(words: Sequence[str]) -> PlayJob:
     training_words = [f"{key}={text}" for key, text in texts.items()]
     run = train_job(training_words)
     env = run.config.env
-    if not run.spaces.actions.count:
+    if run.spaces.continuous:
         raise UsageError(
-            f"{env.id} has continuous actions, which keys cannot give. Record an agent with "
-            "dqn eval record=PATH."
+            f"{env.id} has continuous actions, which keys cannot give. Pass env.discretize=3, or "
+            "record an agent with dqn eval record=PATH."
         )
     name = re.sub(r"[^\w-]+", "_", f"{env.id}-{time.strftime('%Y%m%d-%H%M%S')}")
     return PlayJob(config, env, run.spaces, record or Path("recordings", name), training_words)

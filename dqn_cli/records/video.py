@@ -105,8 +105,8 @@ class _Mp4:
         self._file = av.open(self._data, "w", format="mp4")
         rate = Fraction(max(1, round(100 * frames_per_second)), 100)
         self._stream = self._file.add_stream("libx264", rate, {"crf": "18", "preset": "veryfast"})
-        self._stream.width, self._stream.height = width + width % 2, height + height % 2
-        self._stream.pix_fmt = "yuv420p"
+        codec = self._stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
 
     def add(self, picture: np.ndarray, changed: np.ndarray, periods: int) -> None:
         for _ in range(periods):

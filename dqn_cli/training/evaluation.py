@@ -129,6 +129,6 @@ def explore(
     """Return the best action, or with a chance of `epsilon` any that is allowed."""
     if random.random() >= epsilon:
         return best
-    if not spaces.actions.count:
+    if spaces.continuous:
         return random.uniform(-1, 1, best.shape).astype(best.dtype)
     return random.choice(spaces.encode_mask(mask).nonzero()[0])

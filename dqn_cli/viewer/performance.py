@@ -19,7 +19,7 @@ class Performance:
     ) -> None:
         self._policy, self._envs, self._protocol, self._random = policy, envs, protocol, random
         self._state = policy.blank_state()
-        self.continuous = not policy.spaces.actions.count
+        self.continuous = policy.spaces.continuous
         self.steps, self.score = 0, 0.0
         self.over = self.capped = False
         # The newest steps' values, and the rewards that followed. NaN is "no value".
