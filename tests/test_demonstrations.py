@@ -167,6 +167,9 @@ def test_other_peoples_datasets_open_by_id_or_folder():
 
 def test_another_game_or_preprocessing_is_refused_by_name():
     record("env=pong", steps=3)
+    file = Path("data/data/metadata.json")
+    file.write_text(file.read_text().replace('"discretize": 0, ', ""))  # As if the key were new.
+    assert open_demonstrations(Path("data"), *environment("env=pong")).steps == 3
     for text, message in {
         "env=breakout": "recorded in pong, and this run is for breakout",
         "env=pong preset=dqn2013": "env.atari.crop=false, where this run has true; env.atari.max_p",

@@ -42,7 +42,8 @@ PASSIVE_WRAPPERS = {
 def mismatch(metadata: Mapping[str, Any], env: EnvSettings) -> str | None:
     """Return the rest of a sentence about the dataset that names the difference, if any."""
     if OUR_KEY in metadata:
-        theirs, ours = metadata[OUR_KEY]["env"], _as_json(asdict(env))
+        recorded = EnvSettings(**metadata[OUR_KEY]["env"])  # Fills in keys newer than the data.
+        theirs, ours = _as_json(asdict(recorded)), _as_json(asdict(env))
     elif env.atari:
         return (
             f"was not recorded by dqn, so it does not have the preprocessing of env={env.id}. "
