@@ -25,6 +25,13 @@ class DiscreteActions:
         """Each continuous dimension gets `levels` evenly spaced values, from bound to bound."""
         self._space, self._actions = space, _list_actions(space, levels)
         self.count = len(self._actions)
+        self._indices = {_numbers(action): index for index, action in enumerate(self._actions)}
+
+    def encode(self, action: Any) -> int:
+        """Return the index of an action that the environment took."""
+        if (numbers := _numbers(action)) not in self._indices:
+            raise ValueError(f"the action {action} is outside {self._space}")
+        return self._indices[numbers]
 
     def __str__(self) -> str:
         return f"{self.count:,} actions"
@@ -104,6 +111,12 @@ def _list_actions(space: Space[Any], levels: int) -> list[Any]:
             raise UsageError(f"The action space {space} is not made of choices or of numbers.")
     ranges = [range(int(a), int(b)) for a, b in zip(starts.flat, stops.flat, strict=True)]
     return [np.array(each, space.dtype).reshape(starts.shape) for each in _combine(ranges)]
+
+
+def _numbers(action: Any) -> tuple[Any, ...]:
+    if isinstance(action, dict):
+        return tuple(_numbers(action[key]) for key in sorted(action))
+    return tuple(map(_numbers, action) if isinstance(action, tuple) else np.ravel(action).tolist())
 
 
 def _combine(parts: list[Any]) -> list[tuple[Any, ...]]:
