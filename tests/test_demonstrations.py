@@ -144,7 +144,7 @@ def test_other_peoples_datasets_open_by_id_or_folder():
     assert_same(steps[5].final_observation.vector, theirs[0].observations[-1:])
     assert_same(steps[5].observation.vector, theirs[1].observations[:1])
     shutil.copytree(theirs.spec.data_path, "copy")
-    assert open_demonstrations(Path("copy"), env, spaces).digest == by_id.digest
+    assert open_demonstrations(Path("copy"), env, spaces).steps == by_id.steps
 
     collect(gymnasium.make("Taxi-v4"), "taxi-v0")
     collect(gymnasium.make("Taxi-v4"), "masks-v0", record_infos=True)
@@ -152,7 +152,6 @@ def test_other_peoples_datasets_open_by_id_or_folder():
     masked = open_demonstrations(Path("masks-v0"), *environment("env=Taxi-v4"))
     actions, steps = zip(*masked.timesteps(), strict=True)
     assert all(s.observation.mask[0, a[0]] for s, a in zip(steps, actions[1:], strict=False))
-    assert masked.digest != by_id.digest
     for name, text, message in [
         ("them/cart-v0", "env=acrobot", "recorded in CartPole-v1, and this run is for Acrobot-v1"),
         ("them/cart-v0", "env=pong", "does not have the preprocessing"),

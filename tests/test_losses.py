@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import LOOP, config, plan
 
-from dqn_cli.agents.losses import project, quantile_loss
+from dqn_cli.agents.losses import margin_loss, project, quantile_loss
 from dqn_cli.agents.targets import backup, lambda_returns
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Outputs
@@ -50,6 +50,12 @@ def test_lambda_returns_stop_at_a_terminal_state_and_bootstrap_at_a_cut():
     )
     expected = [1 + (0.75 * 10 + 0.25 * 2) / 2, 2, 13, 4 + (0.75 * 30 + 0.25 * 25) / 2, 25]
     np.testing.assert_allclose(got, expected)
+
+
+def test_the_margin_loss_is_zero_only_once_the_shown_action_leads_the_allowed_ones():
+    q = jnp.array([[1.0, 2.0, 9.0], [1.0, 1.5, 9.0], [4.0, 1.0, 9.0]])
+    step = Transition(Observation(mask=jnp.array([True, True, False])), 1, *[None] * 4)
+    np.testing.assert_allclose(margin_loss(q, step, 0.8), [0, 0.3, 3.8], atol=1e-6)
 
 
 def softmax(x):
@@ -134,7 +140,9 @@ def test_the_loss_matches_the_twin(kind, variant):
     @jax.jit
     def ours(online, target):
         """Each "network" is just its outputs, at the two ends of the transitions."""
-        given = SimpleNamespace(transitions=batch, weights=weights)
+        given = SimpleNamespace(
+            transitions=batch, weights=weights, demonstrated=False, priorities=lambda x: x
+        )
         given.outputs = lambda _, params, key: [
             Outputs(x, jnp.array(fractions)) for x in params["outputs"]
         ]
@@ -146,6 +154,6 @@ def test_the_loss_matches_the_twin(kind, variant):
     for i, head in np.ndindex(size, 2):
         step = jax.tree.map(lambda x, i=i: x[i], batch)
         expected[i, head] = twin(ready.config, step, fractions[i], *outputs[:, i, head])
-    loss, (priorities, _) = ours(online, target)
-    assert loss == pytest.approx((weights[:, None] * expected[..., 0]).mean(), rel=1e-4)
+    priorities, metrics = ours(online, target)
+    assert metrics["loss"] == pytest.approx((weights[:, None] * expected[..., 0]).mean(), rel=1e-4)
     np.testing.assert_allclose(priorities, expected[..., 1].mean(axis=1), rtol=1e-4, atol=1e-5)

@@ -58,7 +58,7 @@ def places(storage):
 @pytest.mark.parametrize(("stack", "window"), [(1, 1), (4, 3), (2, 40)])
 def test_exactly_the_transitions_with_a_whole_window_have_a_priority(stack, window):
     starts = jax.jit(starts_a_transition, static_argnums=3)
-    for _, (storage, priorities) in filling(70, stack, window):
+    for _, (storage, priorities, _) in filling(70, stack, window):
         rows, envs, newest = places(storage)
         expected = starts(storage, rows, envs, stack) & (rows + window <= newest)
         np.testing.assert_array_equal(np.ravel(priorities.tree[0])[: len(rows)], expected)

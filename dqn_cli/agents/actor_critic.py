@@ -15,13 +15,13 @@ from dqn_cli.agents.losses import scalar_loss
 from dqn_cli.agents.optimizers import descend, descent_direction, learning_rate_at
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import ActorSettings, AgentSettings, OptimizerSettings
-from dqn_cli.agents.target_network import Target, follow, init_target
+from dqn_cli.agents.target_network import Target, calibrate, follow, init_target
 from dqn_cli.agents.targets import discounted
 from dqn_cli.envs.base import Timestep
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.actor_critic import ActorCriticNetwork
 from dqn_cli.networks.q_network import Params
-from dqn_cli.networks.standardize import calibrated
+from dqn_cli.replay.mixture import Mixture
 from dqn_cli.replay.sampling import Memory, Replay
 from dqn_cli.replay.windows import Transition, read_transitions
 
@@ -74,10 +74,13 @@ class ActorCritic:
             jnp.int32(0),
         )
         noise = jnp.zeros((self.replay.num_envs, self.network.dimensions))
-        return AgentState(learner, self.replay.init(), noise)
+        return AgentState(learner, Mixture(self.replay).init(), noise)
 
     def observe(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
         return self.replay.add(memory, action, timestep)
+
+    def demonstrate(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
+        return Mixture(self.replay).add_demo(memory, action, timestep)
 
     def act(
         self, learner: Learner, carry: Array, timestep: Timestep, step: Array, key: Array
@@ -88,24 +91,25 @@ class ActorCritic:
     def learn(
         self, learner: Learner, memory: Memory, step: Array, key: Array
     ) -> tuple[Learner, Memory, Metrics]:
-        target = follow(
-            learner.target, learner.online, step, self.schedule, self.settings.target_tau
-        )
-        draw, stack = self.replay.draw(memory, step, key), self.replay.spaces.frame_stack
-        batch = read_transitions(memory.storage, draw.rows, draw.envs, stack, self.settings.n_step)
-        online = calibrated(learner.online, batch.observation)
-        target = target and target._replace(weights=calibrated(target.weights, batch.observation))
+        tau, mixture = self.settings.target_tau, Mixture(self.replay)
+        target = follow(learner.target, learner.online, step, self.schedule, tau)
+        parts, stack = mixture.draw(memory, step, key), self.replay.spaces.frame_stack
+        batches = [
+            read_transitions(storage, draw.rows, draw.envs, stack, self.settings.n_step)
+            for storage, draw, _ in parts
+        ]
+        online, target = calibrate(learner.online, target, batches[-1].observation)
+        batch = jax.tree.map(lambda *each: jnp.concatenate(each), *batches)
+        weights = jnp.concatenate([part.draw.weights / len(part.draw.rows) for part in parts])
         smoothing_key = jax.random.fold_in(key, 2**31 - 1)
         goals = self.goals(target.weights if target else online, batch, smoothing_key)
 
-        def critic_loss(critics: Params) -> tuple[Array, list[Array]]:
+        def critic_loss(critics: Params) -> tuple[Array, Array]:
             values = self.network.values(online | {"critics": critics}, *batch[:2])
-            losses = [draw.weights * scalar_loss(self.settings, goals - q) for q in values]
-            return reduce(jnp.add, losses).mean(), values
+            losses = [weights * scalar_loss(self.settings, goals - q) for q in values]
+            return reduce(jnp.add, losses).sum(), values[0]
 
-        (loss, (q, *_)), gradients = jax.value_and_grad(critic_loss, has_aux=True)(
-            online["critics"]
-        )
+        (loss, q), gradients = jax.value_and_grad(critic_loss, has_aux=True)(online["critics"])
         critics, optimizer = descend(
             self.optimizer, online["critics"], gradients, learner.critic_optimizer, step
         )
@@ -113,8 +117,8 @@ class ActorCritic:
         actor, actor_optimizer, waited = self._improve_actor(online, learner, batch, step)
         learner = Learner(online | {"actor": actor}, target, optimizer, actor_optimizer, waited)
         errors = jnp.abs(goals - q)
-        metrics = {"loss": loss, "q_mean": q.mean(), "td_error": errors.mean()}
-        return learner, self.replay.reprioritize(memory, draw, errors), metrics
+        memory = mixture.reprioritize(memory, parts, jnp.split(errors, [len(parts[0].draw.rows)]))
+        return learner, memory, {"loss": loss, "q_mean": q.mean(), "td_error": errors.mean()}
 
     def goals(self, valuer: Params, batch: Transition, key: Array) -> Array:
         action = self.network.choose(valuer, batch.next_observation)

@@ -1,8 +1,10 @@
 """What the training loop needs from an agent."""
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import jax.numpy as jnp
 from jax import Array
 
 from dqn_cli.envs.base import Timestep
@@ -36,6 +38,13 @@ class Player(Hashable, Protocol):
     def play(self, weights: Params, observation: Observation, state: Array) -> Move: ...
 
 
+def merge_metrics(parts: Sequence[Metrics], step: Array) -> Metrics:
+    """Add up the losses of a batch's parts. The rest describe the agent's own, once it has any."""
+    own, last = parts[0], parts[-1]
+    merged = {name: jnp.where(step < 0, last[name], own[name]) for name in own}
+    return last | merged | {"loss": reduce(jnp.add, [part["loss"] for part in parts])}
+
+
 class Agent(Protocol):
     """Pure functions, for the loop to compile. A `step` is the run's count of steps, [] int32."""
 
@@ -66,3 +75,11 @@ class Agent(Protocol):
 
     def remarks(self, weights: Params) -> dict[str, str]:
         """Return what the user should be told about these weights. This runs on the host."""
+
+
+@runtime_checkable
+class Apprentice(Protocol):
+    """An agent that can also learn from someone else's steps."""
+
+    def demonstrate(self, memory: Any, action: Array, timestep: Timestep) -> Any:
+        """As `observe`, for the steps of a single environment."""

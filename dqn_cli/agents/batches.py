@@ -9,16 +9,16 @@ from jax import Array, lax
 
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Outputs, Params, Past, QNetwork
+from dqn_cli.replay.mixture import Part
 from dqn_cli.replay.sampling import Draw, Replay
-from dqn_cli.replay.storage import Storage
 from dqn_cli.replay.windows import has_no_past, read_observation, read_transitions
 
 WORST_STEP_SHARE = 0.9  # Of a sequence's priority; the rest is its mean (Kapturowski et al., 2019).
 
 
 class Transitions:
-    def __init__(self, replay: Replay, storage: Storage, draw: Draw, n_step: int) -> None:
-        self.rows, self.envs, self.weights = draw
+    def __init__(self, replay: Replay, part: Part, n_step: int) -> None:
+        storage, (self.rows, self.envs, self.weights), self.demonstrated = part
         stack = replay.spaces.frame_stack
         self.transitions = read_transitions(storage, self.rows, self.envs, stack, n_step)
 
@@ -40,11 +40,11 @@ class Sequences(Transitions):
     wiped wherever an episode starts.
     """
 
-    def __init__(self, replay: Replay, storage: Storage, draw: Draw, n_step: int) -> None:
-        self._storage, self._draw, self._stack = storage, draw, replay.spaces.frame_stack
+    def __init__(self, replay: Replay, part: Part, n_step: int) -> None:
+        self._storage, self._draw, self._stack = part.storage, part.draw, replay.spaces.frame_stack
         self._length, self._burn_in = replay.settings.sequence_steps, replay.settings.burn_in_steps
         self._n_step = n_step
-        super().__init__(replay, storage, self._window(0, self._length), n_step)
+        super().__init__(replay, part._replace(draw=self._window(0, self._length)), n_step)
         # No transition starts at a truncated episode's last row, or from the write head on.
         self._real = self.transitions.steps > 0
         self.weights = self.weights * self._real / jnp.maximum(self._real.mean(), 1e-9)

@@ -84,7 +84,10 @@ class FittedValueIteration:
     def act(
         self, learner: Params, carry: Array, timestep: Timestep, step: Array, key: Array
     ) -> tuple[Array, Array]:
-        q, mask = self.player.play(learner, timestep.observation, carry).q, timestep.observation.mask
+        q, mask = (
+            self.player.play(learner, timestep.observation, carry).q,
+            timestep.observation.mask,
+        )
         epsilon, hold_steps = epsilon_at(self.schedule, step), self.schedule.epsilon.hold_steps
         return epsilon_greedy(q, mask, carry, timestep.first, epsilon, hold_steps, key)
 
@@ -113,32 +116,48 @@ class FittedValueIteration:
 
         def fit(targets: Array, usable: Array) -> Array:
             def for_action(action: Array) -> Array:
-                return fit_around(anchors, states, targets, usable & (steps.action == action), width)
+                return fit_around(
+                    anchors, states, targets, usable & (steps.action == action), width
+                )
 
             return lax.map(for_action, jnp.arange(self.replay.spaces.actions.count)).swapaxes(0, 1)
 
-        model = {"anchors": anchors, "changes": fit(changes, moved), "outcomes": fit(outcomes, real)}
-        predicted = lax.map(lambda x: predict(anchors, model["changes"], x), states, batch_size=1024)
+        model = {
+            "anchors": anchors,
+            "changes": fit(changes, moved),
+            "outcomes": fit(outcomes, real),
+        }
+        predicted = lax.map(
+            lambda x: predict(anchors, model["changes"], x), states, batch_size=1024
+        )
         misses = changes - predicted[jnp.arange(len(states)), steps.action]
         misses = jnp.where(moved[:, None], misses, 0)
         covariance = misses.T @ misses / jnp.maximum(moved.sum(), 1)
-        if self.model.noise:  # These few points have the misses' mean of zero, and their covariance.
+        if (
+            self.model.noise
+        ):  # These few points have the misses' mean of zero, and their covariance.
             variances, axes = jnp.linalg.eigh(covariance)
             reach = (axes * jnp.sqrt(len(axes) * jnp.maximum(variances, 0))[None]).T
             model["noise"] = jnp.concatenate([reach, -reach])
         return weights | model, jnp.sqrt(jnp.trace(covariance))
 
-    def _fit_values(self, weights: Params, states: Array, mask: Array | None) -> tuple[Array, Array]:
+    def _fit_values(
+        self, weights: Params, states: Array, mask: Array | None
+    ) -> tuple[Array, Array]:
         """Return the weights of V, and how far the last backup was from it."""
         rewards, futures = self.player.backups(weights, states)
         inputs = features(self.player.network, states)
-        regression = jnp.linalg.solve(inputs.T @ inputs + RIDGE * jnp.eye(inputs.shape[1]), inputs.T)
+        regression = jnp.linalg.solve(
+            inputs.T @ inputs + RIDGE * jnp.eye(inputs.shape[1]), inputs.T
+        )
         # A least-squares fit can overshoot and feed on itself, but no return lies outside these.
         horizon = 1 / max(1 - self.settings.gamma, 1e-3)
         low, high = horizon * jnp.minimum(rewards.min(), 0), horizon * jnp.maximum(rewards.max(), 0)
 
         def backup(values: Array, _: None) -> tuple[Array, Array]:
-            targets = jnp.clip(only_allowed(rewards + futures @ values, mask).max(axis=1), low, high)
+            targets = jnp.clip(
+                only_allowed(rewards + futures @ values, mask).max(axis=1), low, high
+            )
             return regression @ targets, jnp.abs(targets - inputs @ values).mean()
 
         values, changes = lax.scan(backup, weights["values"], length=self.model.backups)

@@ -7,7 +7,9 @@ from jax import Array
 RIDGE = 1e-4
 
 
-def fit_around(anchors: Array, states: Array, outcomes: Array, weights: Array, width: Array) -> Array:
+def fit_around(
+    anchors: Array, states: Array, outcomes: Array, weights: Array, width: Array
+) -> Array:
     """Regress outcomes [n, k] on states [n, d], with Gaussian weights around each anchor.
 
     Return [anchors, d + 1, k]: the slopes, then the value at the anchor itself.

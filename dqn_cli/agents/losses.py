@@ -7,9 +7,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from dqn_cli.agents.exploration import only_allowed
 from dqn_cli.agents.settings import AgentSettings
 from dqn_cli.agents.targets import Backup
 from dqn_cli.networks.q_network import QNetwork
+from dqn_cli.replay.windows import Transition
 
 
 class Miss(NamedTuple):
@@ -46,6 +48,16 @@ def scalar_loss(settings: AgentSettings, error: Array) -> Array:
     if settings.loss == "huber":
         return jnp.asarray(optax.huber_loss(error, delta=settings.huber_delta))
     return error**2 / 2
+
+
+def margin_loss(q: Array, demonstrated: Transition, margin: float) -> Array:
+    """How far q [heads, actions] is from preferring this action by a margin (Hester et al., 2018)."""
+    action, mask = demonstrated.action, demonstrated.observation.mask
+    others = jnp.arange(q.shape[1]) != action
+    rivals = only_allowed(
+        q + margin * others[None], None if mask is None else (mask | ~others)[None]
+    )
+    return rivals.max(axis=1) - q[:, action]
 
 
 def project(returns: Array, chances: Array, support: Array) -> Array:

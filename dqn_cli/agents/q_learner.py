@@ -8,19 +8,19 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from dqn_cli.agents.base import AgentState, Metrics
+from dqn_cli.agents.base import AgentState, Metrics, merge_metrics
 from dqn_cli.agents.batches import Sequences, Transitions
 from dqn_cli.agents.exploration import Carry, Explorer, only_allowed
-from dqn_cli.agents.losses import Miss, miss
+from dqn_cli.agents.losses import Miss, margin_loss, miss
 from dqn_cli.agents.optimizers import descend, descent_direction, learning_rate_at
 from dqn_cli.agents.players import QPlayer
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
-from dqn_cli.agents.target_network import Target, follow, init_target
+from dqn_cli.agents.target_network import Target, calibrate, follow, init_target
 from dqn_cli.agents.targets import backup
 from dqn_cli.envs.base import Timestep
 from dqn_cli.networks.q_network import Params, QNetwork
-from dqn_cli.networks.standardize import calibrated
+from dqn_cli.replay.mixture import Mixture
 from dqn_cli.replay.sampling import Memory, Replay
 from dqn_cli.replay.windows import Transition
 
@@ -52,10 +52,13 @@ class QLearner:
         copy = self.network.rounded(weights) if self.settings.target_tau == 1 else weights
         optimizer = descent_direction(self.optimizer).init(weights)
         learner = Learner(weights, init_target(copy, self.schedule), optimizer)
-        return AgentState(learner, self.replay.init(), self.explorer.init())
+        return AgentState(learner, Mixture(self.replay).init(), self.explorer.init())
 
     def observe(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
         return self.replay.add(memory, action, timestep)
+
+    def demonstrate(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
+        return Mixture(self.replay).add_demo(memory, action, timestep)
 
     def act(
         self, learner: Learner, carry: Carry, timestep: Timestep, step: Array, key: Array
@@ -67,24 +70,29 @@ class QLearner:
     ) -> tuple[Learner, Memory, Metrics]:
         (online, target, optimizer), tau = learner, self.settings.target_tau
         target = follow(target, online, step, self.schedule, tau, copy=self.network.rounded)
-        draw = self.replay.draw(memory, step, key)
-        kind = Sequences if self.network.settings.lstm else Transitions
-        batch = kind(self.replay, memory.storage, draw, self.settings.n_step)
-        online = calibrated(online, batch.transitions.observation)
-        target = target and target._replace(
-            weights=calibrated(target.weights, batch.transitions.observation)
+        mixture, kind = (
+            Mixture(self.replay),
+            Sequences if self.network.settings.lstm else Transitions,
         )
-        gradients, (priorities, metrics) = jax.grad(self.loss, has_aux=True)(
-            online, target and target.weights, batch, jax.random.fold_in(key, 2**31 - 1)
-        )
+        parts = mixture.draw(memory, step, key)
+        batches = [kind(self.replay, part, self.settings.n_step) for part in parts]
+        online, target = calibrate(online, target, batches[-1].transitions.observation)
+        valuer, key = target.weights if target else None, jax.random.fold_in(key, 2**31 - 1)
+
+        def loss(online: Params) -> tuple[Array, tuple[list[Array], Metrics]]:
+            results = [self.loss(online, valuer, batch, key) for batch in batches]
+            metrics = merge_metrics([metrics for _, metrics in results], step)
+            return metrics["loss"], ([priorities for priorities, _ in results], metrics)
+
+        gradients, (priorities, metrics) = jax.grad(loss, has_aux=True)(online)
         online, optimizer = descend(self.optimizer, online, gradients, optimizer, step)
-        memory = self.replay.reprioritize(memory, draw, batch.priorities(priorities))
+        memory = mixture.reprioritize(memory, parts, priorities)
         return Learner(online, target, optimizer), memory, metrics
 
     def loss(
         self, online: Params, target: Params | None, batch: Transitions, key: Array
-    ) -> tuple[Array, tuple[Array, Metrics]]:
-        """Also return each transition's priority, and the metrics."""
+    ) -> tuple[Array, Metrics]:
+        """Return the new priorities, and the metrics, of which the loss is one."""
         network, (online_key, target_key) = self.network, jax.random.split(key)
         online_tm1, online_t = batch.outputs(network, online, online_key)
         valuer_tm1, valuer_t = lax.stop_gradient(online_tm1), online_t
@@ -99,7 +107,13 @@ class QLearner:
         real = (batch.transitions.steps > 0)[:, None]
         watched = {"q_mean": q[0], "q_max": q[1], "td_error": jnp.abs(misses.td_error)}
         metrics = {name: value.mean(where=real) for name, value in watched.items()}
-        return loss, (misses.priority.mean(axis=1), {"loss": loss} | metrics)
+        if batch.demonstrated and self.settings.demo_margin:
+            shortfalls = jax.vmap(margin_loss, in_axes=(0, 0, None))(
+                network.means(online_tm1.values), batch.transitions, self.settings.demo_margin
+            )
+            metrics["margin_loss"] = shortfalls.mean(where=real)
+            loss += self.settings.demo_margin_weight * (weights * shortfalls).mean()
+        return batch.priorities(misses.priority.mean(axis=1)), {"loss": loss} | metrics
 
     def _miss(
         self,

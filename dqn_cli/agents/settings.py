@@ -50,7 +50,9 @@ class AgentSettings:
     double: bool
     loss: Literal["huber", "squared"]
     clip_rewards: bool  # To [-1, 1], in targets only.
-    learner: Literal["replay", "rollout", "actor_critic", "lqr", "table", "planner", "fitted"] = "replay"
+    learner: Literal["replay", "rollout", "actor_critic", "lqr", "table", "planner", "fitted"] = (
+        "replay"
+    )
     huber_delta: Positive = 1.0
     target_tau: Annotated[Share, Field(gt=0)] = 1.0  # How far the target moves in each period.
     munchausen: bool = False

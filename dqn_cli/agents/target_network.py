@@ -8,7 +8,9 @@ import optax
 from jax import Array, lax
 
 from dqn_cli.agents.schedule import Schedule
+from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Params
+from dqn_cli.networks.standardize import calibrated
 
 
 class Target(NamedTuple):
@@ -41,3 +43,12 @@ def follow(
 
     # A loop of one turn or none. Unlike `cond` and `where`, it costs nothing when not due.
     return lax.while_loop(lambda old: old.periods < due, move, target)
+
+
+def calibrate(
+    online: Params, target: Target | None, observation: Observation
+) -> tuple[Params, Target | None]:
+    """Give both networks the same scale for their inputs, which only the first batch changes."""
+    if target:
+        target = target._replace(weights=calibrated(target.weights, observation))
+    return calibrated(online, observation), target

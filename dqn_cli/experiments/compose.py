@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 EXPLORATION = "exploration"
 LATE_GROUPS = ("network", "optimizer", "replay", EXPLORATION)
-LITERAL_KEYS = (*OPEN_KEYS, "env.id", "env.wrappers")
+LITERAL_KEYS = (*OPEN_KEYS, "env.id", "env.wrappers", "preset", "init", "demos")
 
 
 def _fit(default: int, share: float, *, _root_: Any) -> int:

@@ -31,7 +31,11 @@ class Environment:
 
     @property
     def default_preset(self) -> str:
-        if self.spaces and self.kind == "vector" and (self.spaces.states or math.inf) <= TABLE_STATES:
+        if (
+            self.spaces
+            and self.kind == "vector"
+            and (self.spaces.states or math.inf) <= TABLE_STATES
+        ):
             return "tabular"
         return "td3" if self.kind.startswith("continuous") else "fast"
 

@@ -43,7 +43,7 @@ class TrainJob:
 
 SETTING_KEYS = list(dict.fromkeys(["env", *GROUPS, *leaf_keys(TrainConfig)]))
 KEYS = [*SETTING_KEYS, "out", "config", "resume", *leaf_keys(TrainOptions)]
-TEXT_KEYS = {"env", "env.id", "network.module", "init", "out", "config", "resume", *GROUPS}
+TEXT_KEYS = {"env", "env.id", "network.module", "init", "demos", "out", "config", "resume", *GROUPS}
 
 
 def train_job(words: Sequence[str]) -> TrainJob:
@@ -57,6 +57,8 @@ def train_job(words: Sequence[str]) -> TrainJob:
     out, resume = as_path(values.pop("out", None)), as_path(values.pop("resume", None))
     if values.get("init"):
         values["init"] = str(find_checkpoint(values["init"]).resolve())
+    if (demos := as_path(values.get("demos"))) and demos.exists():  # If not, it may be Minari's id.
+        values["demos"] = str(demos.resolve())
     if resume:
         if out and out.resolve() != resume.resolve():
             raise UsageError(
@@ -100,18 +102,25 @@ def _new_run(typed: Mapping[str, Any], options: TrainOptions) -> tuple[TrainConf
         values.get("network.noisy") is False
     ):  # Without its noise, a noisy preset must still explore.
         groups.setdefault("exploration", "epsilon")
-    preset, label, init = (
-        groups.setdefault("preset", env.default_preset),
-        values.pop(LABEL, None),
-        values.pop("init", None),
-    )
+    preset = groups.setdefault("preset", env.default_preset)
+    values["preset"] = str(values.pop(LABEL, preset))
     tuning = ",".join(
         f"{preset}/{name}" for name in dict.fromkeys(["all", env.kind, env.short_name])
     )
     groups |= {"kind": env.kind, "env": env.file, "tuning": f"[{tuning}]"}
-    data = compose("train", groups, values) | {"preset": str(label or preset), "init": init}
-    config = check(TrainConfig, data)
-    return config, env.spaces or read_spaces(config.env)
+    config = check(TrainConfig, compose("train", groups, values))
+    spaces = env.spaces or read_spaces(config.env)
+    return _with_room_for_demos(config, spaces), spaces
+
+
+def _with_room_for_demos(config: TrainConfig, spaces: Spaces) -> TrainConfig:
+    rows = 0
+    if config.demos:
+        from dqn_cli.records.demonstrations import open_demonstrations  # Minari is slow to import.
+
+        demos = open_demonstrations(Path(config.demos), config.env, spaces)
+        rows = demos.steps + demos.episodes
+    return replace(config, replay=replace(config.replay, demo_capacity=rows))
 
 
 def _from_files(typed: dict[str, Any], options: TrainOptions) -> dict[str, Any]:

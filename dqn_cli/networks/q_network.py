@@ -45,9 +45,13 @@ class QNetwork(nn.Module):
         settings = self.settings
         head = Head(settings, self.num_actions, self.precision, noise_draws)
         if settings.features != "none":
-            blank = {name: jnp.zeros((1, observation.vector.shape[1])) for name in ("shift", "scale")}
+            blank = {
+                name: jnp.zeros((1, observation.vector.shape[1])) for name in ("shift", "scale")
+            }
             scaling = lax.stop_gradient(self.param("input", lambda _: blank))
-            observation = Observation(vector=features(settings, scaled(scaling, observation.vector)))
+            observation = Observation(
+                vector=features(settings, scaled(scaling, observation.vector))
+            )
         elif settings.standardize and observation.vector is not None:
             observation = observation._replace(vector=Standardize(name="input")(observation.vector))
         x = torso(settings, observation, self.precision)
@@ -68,7 +72,9 @@ class QNetwork(nn.Module):
         else:
             values = head(x, layers)
         if settings.prior_scale:  # Osband et al. (2018). No gradient reaches it, so it stays.
-            fixed = replace(settings, prior_scale=0, noisy=False, standardize=False, features="none")
+            fixed = replace(
+                settings, prior_scale=0, noisy=False, standardize=False, features="none"
+            )
             prior = QNetwork(fixed, self.num_actions, self.precision, name="prior")
             offsets = prior(observation, past, noise_draws, fractions)[0].values
             values += settings.prior_scale * lax.stop_gradient(offsets)

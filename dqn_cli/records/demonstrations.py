@@ -1,6 +1,5 @@
 """Read a Minari dataset as the timesteps that one environment would have given."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,7 +40,6 @@ class Demonstrations:
         lengths = [int(each["total_steps"]) for each in storage.get_episode_metadata(numbers)]
         self._numbers = [number for number in numbers if lengths[number]]
         self.steps, self.episodes = sum(lengths), len(self._numbers)
-        self.digest = _digest(storage.data_path)  # It tells whether the data has changed.
 
     def timesteps(self) -> Iterator[tuple[np.ndarray, Timestep]]:
         """Yield batches of one, each with the action that led to it.
@@ -168,12 +166,3 @@ def _stacks(frames: np.ndarray, depth: int) -> np.ndarray:
     """Return a view of [time, depth, height, width], with zeros before the start as in ALE."""
     padded = np.concatenate([np.zeros((depth - 1, *frames.shape[1:]), frames.dtype), frames])
     return np.moveaxis(sliding_window_view(padded, depth, axis=0), -1, 1)
-
-
-def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.rglob("[!.]*")):
-        if path.is_file():
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()

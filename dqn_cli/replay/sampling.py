@@ -26,6 +26,7 @@ class Priorities(NamedTuple):
 class Memory(NamedTuple):
     storage: Storage
     priorities: Priorities | None
+    demos: "Memory | None" = None  # A second replay, which is filled once.
 
 
 class Draw(NamedTuple):
@@ -53,9 +54,10 @@ class Replay:
 
     def add(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
         storage = store(memory.storage, action, timestep, self.spaces.frame_stack)
-        if memory.priorities is None:
-            return Memory(storage, None)
-        return Memory(storage, self._admit(memory.priorities, storage, timestep.truncated))
+        priorities = memory.priorities and self._admit(
+            memory.priorities, storage, timestep.truncated
+        )
+        return Memory(storage, priorities, memory.demos)
 
     def draw(self, memory: Memory, step: Array, key: Array) -> Draw:
         """Draw with replacement. At least one step must have been stored."""
@@ -76,7 +78,9 @@ class Replay:
         weights = real / jnp.maximum(real.mean(), 1e-9)
         return Draw(jnp.where(real, rows, newest), jnp.full(size, env), weights)
 
-    def _by_priority(self, storage: Storage, tree: sum_tree.SumTree, step: Array, key: Array) -> Draw:
+    def _by_priority(
+        self, storage: Storage, tree: sum_tree.SumTree, step: Array, key: Array
+    ) -> Draw:
         size, (key, uniform_key) = self.settings.batch_size, jax.random.split(key)
         rows, envs = draw_uniform(storage, uniform_key, size, self.spaces.frame_stack)
         offsets, coins = jax.random.uniform(key, (2, size))

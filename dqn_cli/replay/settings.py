@@ -20,3 +20,4 @@ class ReplaySettings:
     sequence_steps: Annotated[PositiveCount, Field(le=1000)] = 1  # For a recurrent network:
     burn_in_steps: Annotated[Count, Field(le=1000)] = 0  # the steps before, that it only reads.
     demo_share: Annotated[Share, Field(gt=0, lt=1)] = 0.25  # Of each batch.
+    demo_capacity: Count = 0  # The rows that they take, which follows from the data.

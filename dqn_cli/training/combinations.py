@@ -52,6 +52,21 @@ def check_combination(config: "TrainConfig") -> None:
             agent.learner == "fitted" and network.features == "none",
             "preset=fitted_vi needs network.features: tiles, fourier or radial.",
         ),
+        (
+            config.demos
+            and (agent.learner not in ("replay", "actor_critic") or replay.consecutive),
+            f"demos= go into a replay, and preset={config.preset} learns from none here. Try "
+            "preset=dqfd.",
+        ),
+        (
+            config.demos and replay.batch_size < 2,
+            "demos= take a share of each batch. Make it larger.",
+        ),
+        (
+            not config.demos and (schedule.pretrain_updates or agent.demo_margin),
+            f"preset={config.preset} is set to learn from demonstrations. Pass demos=PATH, which "
+            "dqn play or dqn eval record= can make.",
+        ),
         (rollout and replay.consecutive, f"{pqn} replay=none changes nothing. Leave it out."),
         (rollout and agent.double, f"{pqn} agent.double has no second network. Turn it off."),
         (rollout and replay.prioritized, f"{pqn} it has no priorities. Pass replay=uniform."),
@@ -169,6 +184,8 @@ def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
             agent.learner == "table",
             "preset=tabular or dyna",
         ),
+        ("replay.demo_", "agent.demo_"): (config.demos, "demos=PATH"),
+        ("agent.demo_",): (agent.learner == "replay", "discrete actions"),
         ("agent.model.",): (agent.learner == "fitted", "preset=fitted_vi"),
         ("network.feature_size",): (network.features != "none", "network.features"),
         NETWORK_KEYS: (descends, "a preset with a network, such as preset=fast"),

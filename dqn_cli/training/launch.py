@@ -75,6 +75,8 @@ def _train(plan: Plan, folder: Path, saved: Archive | None, watcher: Watcher) ->
                 tally.progress.status = "interrupted"
                 return tally.progress
             write_config(folder, config.to_json())
+        elif config.demos:
+            _load_demos(config.demos, plan, runner, watcher)
         # Only now that the state has proved sound is anything that came after it discarded.
         (folder / CHECKPOINTS).mkdir(exist_ok=True)
         delete_partial_files(folder)
@@ -111,6 +113,18 @@ def _saved_state(plan: Plan, folder: Path) -> Archive | None:
 
 def _steps(saved: Archive) -> int:
     return int(saved.description["tally"]["progress"]["steps"])
+
+
+def _load_demos(path: str, plan: Plan, runner: Runner, watcher: Watcher) -> None:
+    from dqn_cli.records.demonstrations import open_demonstrations  # Minari is slow to import.
+
+    demos = open_demonstrations(Path(path), plan.config.env, plan.spaces)
+    updates = plan.config.schedule.pretrain_updates
+    first = f" It first makes {updates:,} updates on them alone." * bool(updates)
+    watcher.note(
+        f"Learning from {demos.steps:,} steps of {demos.episodes:,} recorded episodes.{first}"
+    )
+    runner.demonstrate(demos.timesteps())
 
 
 def _restore_envs(envs: Envs, saved: Any, tally: Tally, watcher: Watcher) -> bool:

@@ -7,10 +7,10 @@ import jax
 from dqn_cli.agents.actor_critic import ActorCritic
 from dqn_cli.agents.base import Agent
 from dqn_cli.agents.exploration import Explorer
+from dqn_cli.agents.fitted_values import FittedValueIteration, Lookahead
 from dqn_cli.agents.q_learner import QLearner
 from dqn_cli.agents.rollout_learner import RolloutLearner
 from dqn_cli.agents.settings import ActorSettings, LqrSettings, ModelSettings, TableSettings
-from dqn_cli.agents.fitted_values import FittedValueIteration, Lookahead
 from dqn_cli.agents.table_learner import Planner, TableLearner
 from dqn_cli.agents.tables import TablePlayer
 from dqn_cli.envs.spaces import Spaces
@@ -38,11 +38,15 @@ def make_agent(config: TrainConfig, spaces: Spaces) -> Agent:
         return ActorCritic(agent, actor, config.optimizer, schedule, replay, networks)
     if agent.learner == "fitted":
         lookahead = Lookahead(config.network, agent.gamma)
-        return FittedValueIteration(agent, agent.model or ModelSettings(), schedule, replay, lookahead)
+        return FittedValueIteration(
+            agent, agent.model or ModelSettings(), schedule, replay, lookahead
+        )
     if agent.learner in ("table", "planner"):
         kind = TableLearner if agent.learner == "table" else Planner
         table = TablePlayer(spaces.encoder.state_sizes or ())
-        return kind(agent, agent.table or TableSettings(), config.optimizer, schedule, replay, table)
+        return kind(
+            agent, agent.table or TableSettings(), config.optimizer, schedule, replay, table
+        )
     network = QNetwork(config.network, actions.count, config.precision)
     explorer = Explorer(network, schedule, config.env.num_envs)
     settings = agent, config.optimizer, schedule

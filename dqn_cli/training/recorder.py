@@ -49,7 +49,7 @@ class Recorder:
         self._progress = progress = tally.progress
         self._first_updates, self._shown = runner.updates, time.perf_counter()
         self._logged_at = self._shown, progress.steps
-        self._saved_at = (progress.steps, runner.updates) if progress.checkpoint_steps else None
+        self._saved_at = (progress.steps, runner.updates) if progress.resumes else None
         self._versions = {"python": platform.python_version()} | {
             name: version(name) for name in LIBRARIES
         }

@@ -1,5 +1,6 @@
 """An agent, compiled, together with its state."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from dqn_cli.agents.base import AgentState, Metrics
+from dqn_cli.agents.base import AgentState, Apprentice, Metrics
 from dqn_cli.envs.base import Timestep
 from dqn_cli.networks.q_network import Params
 from dqn_cli.seeds import Stream, derive_seeds
@@ -55,6 +56,12 @@ class Runner:
             *self.state, self._actions, timestep, np.int32(steps)
         )
         self.state = self.state._replace(memory=memory, carry=carry)
+
+    def demonstrate(self, steps: Iterable[tuple[np.ndarray, Timestep]]) -> None:
+        assert isinstance(self._agent, Apprentice)
+        add = jax.jit(self._agent.demonstrate, donate_argnames="memory")
+        for action, timestep in steps:
+            self.state = self.state._replace(memory=add(self.state.memory, action, timestep))
 
     def learn(self, steps: int, limit: float = np.inf) -> bool:
         """Start the updates that are due after `steps`, up to a limit, in the background.

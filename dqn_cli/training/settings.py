@@ -47,6 +47,7 @@ class TrainConfig:
     eval: PeriodicEvalSettings
     log: LogSettings
     init: str | None = None  # The checkpoint that gave the first weights.
+    demos: str | None = None  # A Minari dataset.
 
     def __post_init__(self) -> None:
         check_combination(self)
