@@ -7,7 +7,7 @@ PYTHON ?= $(shell for p in $(CANDIDATES); do $$p -c '$(FITS)' 2>/dev/null && ech
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test lint bench reproduce lock
+.PHONY: setup demo test test-slurm lint bench reproduce lock
 
 setup: $(INSTALLED)
 
@@ -16,7 +16,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[box2d,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[box2d,search,slurm,dev]'
 	@touch $@
 
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
@@ -31,6 +31,9 @@ demo: setup
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 2
 
+test-slurm: setup
+	scripts/one_node_slurm.sh $(BIN)/pytest --quiet tests/test_sweep_cluster.py
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,11 +42,12 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/sweep.py
 
 reproduce: setup
 	$(BIN)/python benchmarks/scores.py
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-		--extra box2d --extra dev --custom-compile-command "make lock" \
+		--extra box2d --extra search --extra slurm --extra dev --custom-compile-command "make lock" \
 		--output-file requirements.lock pyproject.toml

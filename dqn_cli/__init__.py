@@ -1,12 +1,26 @@
-"""Deep Q-learning experiments. `load` opens a trained policy."""
+"""Deep Q-learning experiments. `train` runs one, and `load` opens a trained policy."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dqn_cli.training.policy import Policy
 
-__all__ = ["load"]
+__all__ = ["load", "train"]
+
+
+def train(*overrides: str) -> dict[str, Any]:
+    """Run one job, from the words that `dqn train` takes: `train("env=cartpole", "seed=1")`.
+
+    Return its summary, with its folder as `out`. A wrong word raises a `ValueError`, and a failure
+    a `RuntimeError`. Ctrl-C saves the run before it raises `KeyboardInterrupt`.
+    """
+    from dqn_cli.cli.train import call
+
+    for word in overrides:
+        if not isinstance(word, str):
+            raise TypeError(f'Expected words such as "env=cartpole", "seed=1", and got {word!r}.')
+    return call(overrides)
 
 
 def load(path: str | os.PathLike[str], trust: bool = False) -> "Policy":

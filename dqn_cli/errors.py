@@ -21,3 +21,7 @@ def suggest(wrong: str, choices: Iterable[str], otherwise: str = "") -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(wrong.lower(), by_lower, n=1)
     return f"Did you mean {by_lower[nearest[0]]}?" if nearest else otherwise
+
+
+def missing_extra(feature: str, extra: str) -> UsageError:
+    return UsageError(f"{feature} needs an extra. In dqn's folder: pip install '.[{extra}]'")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dqn_cli.cli.terminal import StatusLine, table
+from dqn_cli.cli.terminal import StatusLine, columns, table
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.overrides import split_overrides, unquote
 from dqn_cli.report.discovery import find_runs
@@ -89,14 +89,7 @@ def _describe(report: "Report") -> str:
 
 
 def _align(content: "Table") -> str:
-    rows = [content.header, *content.rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [content.title]
-    for row in rows:
-        cells = zip(row, widths, content.numeric, strict=True)
-        padded = (cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells)
-        lines.append("  ".join(padded).rstrip())
-    return "\n".join(lines)
+    return f"{content.title}\n{columns([content.header, *content.rows], content.numeric)}"
 
 
 def _problems(report: "Report") -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Self
 
@@ -17,6 +17,17 @@ LOG_PERIOD_S = 10
 def table(rows: Mapping[str, str]) -> str:
     width = max(map(len, rows))
     return "\n".join(f"{label:<{width}}  {text}" for label, text in rows.items())
+
+
+def columns(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> str:
+    """Align cells, with numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = zip(row, widths, numeric, strict=True)
+        padded = (cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells)
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)
 
 
 def duration(seconds: float) -> str:
@@ -46,11 +57,15 @@ def stdout_reserved() -> Iterator[None]:
         os.close(saved)
 
 
+def is_live() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+
 class StatusLine:
     """Shows how far some work has come, on standard error."""
 
     def __init__(self) -> None:
-        self._live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._live = is_live()
         self._bar = Progress(
             BarColumn(bar_width=12),
             TaskProgressColumn(),

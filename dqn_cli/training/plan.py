@@ -28,6 +28,7 @@ class Plan:
     device: str
     replay_bytes: int
     total_bytes: int
+    evaluate_at_end: bool = False  # Even with no periodic evaluation.
 
     def check_memory(self) -> None:
         limit, capacity = memory_limit_bytes(), self.config.replay.capacity

@@ -110,7 +110,7 @@ class Recorder:
         if self._saved_at != (progress.steps, self._runner.updates):
             self._save()
         evaluated = progress.eval and progress.eval["steps"] == progress.steps
-        if self._config.eval.every_steps and not evaluated:
+        if (self._config.eval.every_steps or self._plan.evaluate_at_end) and not evaluated:
             self._evaluate()
         progress.status = "interrupted" if self._watcher.interrupted() else "finished"
         self._write_summary()

@@ -1,0 +1,43 @@
+"""Check the config at each point of a sweep."""
+
+import json
+from collections.abc import Mapping
+
+from dqn_cli.errors import UsageError
+from dqn_cli.experiments.compose import check, parse_value
+from dqn_cli.experiments.sweep_requests import SweepRequest
+from dqn_cli.experiments.train_jobs import train_job
+from dqn_cli.training.settings import TrainConfig
+
+
+class Configs:
+    """Composing a config takes a tenth of a second, so the seeds of a setting share one."""
+
+    def __init__(self, request: SweepRequest) -> None:
+        self._request = request
+        self._by_setting: dict[tuple[str, ...], TrainConfig] = {}
+
+    def at(self, point: Mapping[str, str]) -> TrainConfig:
+        try:
+            return self._at(point)
+        except UsageError as error:
+            raise in_job(point, error) from error
+
+    def _at(self, point: Mapping[str, str]) -> TrainConfig:
+        words = self._request.words(point)
+        if "seed" not in point or any("${" in word for word in words):  # It may refer to the seed.
+            return train_job(words).config
+        setting = tuple(word for word in words if not word.startswith("seed="))
+        if setting not in self._by_setting:
+            self._by_setting[setting] = train_job(words).config
+        seed = parse_value("seed", point["seed"])
+        return check(TrainConfig, self._by_setting[setting].to_json() | {"seed": seed})
+
+
+def in_job(point: Mapping[str, str], error: Exception | str) -> UsageError:
+    where = " ".join(f"{key}={text}" for key, text in point.items())
+    return UsageError(f"In the job with {where}: {error}" if where else str(error))
+
+
+def fingerprint(config: TrainConfig, without: str = "") -> str:
+    return json.dumps({k: v for k, v in config.to_json().items() if k != without}, sort_keys=True)

@@ -1,0 +1,65 @@
+"""The checks that need JAX. They run in a child, so that the sweep itself never holds a GPU."""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from dqn_cli.errors import RunError, UsageError
+from dqn_cli.sweeps import processes
+from dqn_cli.sweeps.configs import fingerprint, in_job
+from dqn_cli.sweeps.jobs import Job
+
+NO_PREALLOCATION = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
+
+class Survey(NamedTuple):
+    job_bytes: int  # Of the largest job, on its device.
+    host_bytes: int  # What is free.
+    gpu_bytes: list[int]  # What JAX may use of each GPU.
+
+
+def survey(jobs: Sequence[Job], here: bool) -> Survey:
+    """Jobs that do not run `here` need not fit this machine."""
+    settings = list({fingerprint(job.config, without="seed"): job for job in jobs[::-1]}.values())
+    variables = NO_PREALLOCATION if here else {"JAX_PLATFORMS": "cpu"}
+    child = processes.start(partial(measure, settings[::-1], here), variables, log=None)
+    reply: Survey | UsageError | None = processes.result(child)
+    if reply is None:
+        raise RunError("The process that checks the jobs died, and no job was started.")
+    if isinstance(reply, UsageError):
+        raise reply
+    return reply
+
+
+def measure(jobs: Sequence[Job], here: bool, stopped: processes.Stopped) -> Survey | UsageError:
+    warnings.simplefilter("ignore", FutureWarning)
+    import jax
+
+    from dqn_cli.envs.make import read_spaces
+    from dqn_cli.training.device import cgroup_limits
+    from dqn_cli.training.plan import make_plan
+    from dqn_cli.training.warm_start import initial_weights
+
+    job_bytes, spaces = 0, {}
+    for job in jobs:
+        if stopped():
+            break
+        try:
+            env = repr(job.config.env)
+            if env not in spaces:
+                spaces[env] = read_spaces(job.config.env)
+            plan = make_plan(job.config, spaces[env])
+            initial_weights(plan.config, plan.spaces)
+            if here:
+                plan.check_memory()
+        except UsageError as error:
+            return in_job(job.point, error)
+        job_bytes = max(job_bytes, plan.total_bytes)
+    gpus = [device for device in jax.local_devices() if device.platform == "gpu"]
+    gpu_bytes = [(gpu.memory_stats() or {}).get("bytes_limit", job_bytes) for gpu in gpus]
+    free = psutil.virtual_memory().available + psutil.Process().memory_info().rss
+    return Survey(job_bytes, min([free, *cgroup_limits(Path("/"))]), gpu_bytes)
