@@ -12,6 +12,7 @@ from dqn_cli.envs.atari import check_game, games
 from dqn_cli.envs.gym_factory import read_gym_spaces
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
+from dqn_cli.envs.suites import SUITES
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import CONF, tuned_envs
 from dqn_cli.experiments.compose import check, updated
@@ -54,6 +55,8 @@ def identify(values: Mapping[str, Any]) -> Environment:
     elif "env.id" in values:
         raise UsageError(f"env={name} and env.id both name an environment. Use env=gym env.id=...")
 
+    if name in SUITES:
+        raise UsageError(f"env={name} is {len(SUITES[name])} games, and a run plays one.")
     name = name.removeprefix("ale_py:")  # Gymnasium's way to import ALE, which is done already.
     tuned = {_tuned_id(short): short for short in tuned_envs()}
     short_names = {short: env_id for env_id, short in tuned.items()} | {g: g for g in games()}

@@ -1,9 +1,13 @@
 """Numbers and names as the terminal, the page and the figures show them."""
 
-from collections.abc import Callable, Collection
+from __future__ import annotations
 
-from dqn_cli.report.estimates import Estimate
-from dqn_cli.report.published import Paper
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # A sweep's display uses this file, and must not wait for SciPy.
+    from dqn_cli.report.estimates import Estimate
+    from dqn_cli.report.published import Paper
 
 
 def printable(text: str) -> str:
