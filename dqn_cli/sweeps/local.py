@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -41,11 +42,12 @@ class LocalLauncher:
             processes.ask_to_stop(process)
 
     def close(self) -> None:
-        """Any job that is left now was not waited for, as after a second Ctrl-C."""
-        for process, _ in self._running.values():
-            process.kill()
-            process.wait()
+        """Jobs are left only if the sweep itself fails. They save, unless Ctrl-C came twice."""
         self.stop()
+        for process, _ in self._running.values():
+            if isinstance(sys.exception(), KeyboardInterrupt):
+                process.kill()
+            process.wait()
 
 
 @contextmanager

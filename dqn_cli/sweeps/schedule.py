@@ -65,8 +65,8 @@ def run_sweep(
     while True:
         if stopped() and not stopping:
             stopping = True
-            display.stopping()
             launcher.stop()
+            display.stopping()
         for job, how in launcher.ended().items():
             running -= 1
             settle(_outcome(job, how, stopping))

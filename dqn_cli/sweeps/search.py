@@ -22,6 +22,7 @@ from dqn_cli.sweeps.folder import check_folder, check_job
 from dqn_cli.sweeps.jobs import OWN, Job, Outcome
 from dqn_cli.sweeps.names import default_folder, job_name
 from dqn_cli.sweeps.search_space import SearchSpace
+from dqn_cli.training.settings import TrainConfig
 
 JOURNAL, STUDY = "optuna.journal", "dqn"
 DEFINITION = f"{OWN}/search"
@@ -39,7 +40,7 @@ class Search:
         configs = []
         for number, point in enumerate(points):
             show(number / len(points), f"checking setting {number + 1} of {len(points)}")
-            configs.append(self._configs.at(point))
+            configs.append(self._check(point))
         self._env_ids = list(dict.fromkeys(config.env.id for config in configs))
         if len(self._env_ids) > 1 and None in (human_normalised(e, 0) for e in self._env_ids):
             raise UsageError(
@@ -113,6 +114,13 @@ class Search:
         first, *others = self._space.landmarks()
         repeats = self._space.repeats
         return [first | repeat for repeat in repeats] + [point | repeats[0] for point in others]
+
+    def _check(self, point: dict[str, str]) -> TrainConfig:
+        try:
+            return self._configs.at(point)
+        except UsageError as error:
+            hint = " For whole numbers, write int(interval(1,5))." * ("integer" in str(error))
+            raise UsageError(f"{error}{hint}") from error
 
     def _check_folder(self) -> None:
         check_folder(self.folder)
