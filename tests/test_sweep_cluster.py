@@ -68,6 +68,8 @@ def test_jobs_outlast_pre_emption_a_lost_terminal_and_ctrl_c():
     assert_unbroken(finish(start_sweep(command))[0], resumes=2)
 
 
-def test_a_partition_that_does_not_exist_is_a_usage_error(dqn):
-    outcome = dqn(f"train -m {SLURM} hydra.launcher.partition=nowhere")
-    assert outcome.status == 2 and "invalid partition" in outcome.err.lower()
+def test_a_partition_that_does_not_exist_is_a_usage_error():
+    sweep = start_sweep(f"{SLURM} hydra.launcher.partition=nowhere")
+    out, err = sweep.communicate(timeout=300)
+    assert (sweep.returncode, out) == (2, "") and "Slurm refused" in err
+    assert "invalid partition" in err.lower()

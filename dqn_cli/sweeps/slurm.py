@@ -89,9 +89,8 @@ class SlurmLauncher:
         try:
             submitted = self._executor.map_array(self._task, jobs)
         except FailedJobError as error:
-            raise UsageError(
-                f"Slurm refused the jobs: {' '.join(str(error).split())}. Check hydra.launcher.*."
-            ) from error
+            reason = str(error).strip().rpartition("error: ")[2]
+            raise UsageError(f"Slurm refused the jobs: {reason}. Check hydra.launcher.*") from error
         for job, handle in zip(jobs, submitted, strict=True):
             self._ids[job] = handle.job_id
             job.own_file("slurm").write_text(handle.job_id)
