@@ -2,4 +2,6 @@
 env:
   id: FrozenLake-v1
 schedule:
-  total_steps: 300_000
+  total_steps: 200_000
+  epsilon:
+    end: 0.3 # The best actions win narrowly, so the others need many trials too.

@@ -2,4 +2,4 @@
 env:
   id: Taxi-v4
 schedule:
-  total_steps: 150_000
+  total_steps: 100_000

@@ -1,5 +1,8 @@
 # @package _global_
-# The taxi is deterministic, so each update can simply replace the old value.
 agent:
   table:
-    visit_decay: 0.0
+    initial_value: 20.0 # The largest reward, so that whatever is untried looks best.
+    visit_decay: 0.0 # The taxi is deterministic, so each update can replace the old value.
+schedule:
+  epsilon:
+    end: 0.0

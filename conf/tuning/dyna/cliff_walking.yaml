@@ -1,0 +1,3 @@
+# @package _global_
+schedule:
+  total_steps: 4_000
