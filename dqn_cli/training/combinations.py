@@ -10,7 +10,7 @@ from dqn_cli.errors import UsageError
 if TYPE_CHECKING:
     from dqn_cli.training.settings import TrainConfig
 
-MAX_TABLE_STATES = 1_000_000
+MAX_TABLE_STATES, MAX_MODEL_COUNTS = 1_000_000, 200_000_000
 NETWORK_KEYS = (
     *("network.hidden", "network.convolutions", "network.module", "network.init"),
     *("network.layer_norm", "network.standardize", "network.action_input", "agent.n_step"),
@@ -65,7 +65,8 @@ def check_combination(config: "TrainConfig") -> None:
         (
             not config.demos and (schedule.pretrain_updates or agent.demo_margin),
             f"preset={config.preset} is set to learn from demonstrations. Pass demos=PATH, which "
-            "dqn play or dqn eval record= can make.",
+            "dqn play or dqn eval record= can make, or schedule.pretrain_updates=0 "
+            "agent.demo_margin=0 to go without.",
         ),
         (rollout and replay.consecutive, f"{pqn} replay=none changes nothing. Leave it out."),
         (rollout and agent.double, f"{pqn} agent.double has no second network. Turn it off."),
@@ -128,6 +129,12 @@ def check_spaces(config: "TrainConfig", spaces: Spaces) -> None:
             f"preset={config.preset} keeps a row for each of up to {MAX_TABLE_STATES:,} discrete "
             f"states, and {env.id} observes {spaces.observation}. Try preset=linear or fast."
         )
+    counting = agent.learner == "planner" or (agent.table and agent.table.imagined_updates)
+    if counting and (spaces.states or 0) ** 2 * spaces.actions.count > MAX_MODEL_COUNTS:
+        raise UsageError(
+            f"preset={config.preset} counts every step from any state to any other, and "
+            f"{env.id} has too many states for that ({spaces.states:,}). Try preset=tabular."
+        )
     if agent.learner == "fitted" and config.network.feature_count(spaces.blank.vector.size) > 5000:
         raise UsageError(
             "preset=fitted_vi solves for all its weights at once, and takes up to 5,000 features. "
@@ -184,7 +191,7 @@ def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
             agent.learner == "table",
             "preset=tabular or dyna",
         ),
-        ("replay.demo_", "agent.demo_"): (config.demos, "demos=PATH"),
+        ("replay.demo_", "agent.demo_margin_"): (config.demos, "demos=PATH"),
         ("agent.demo_",): (agent.learner == "replay", "discrete actions"),
         ("agent.model.",): (agent.learner == "fitted", "preset=fitted_vi"),
         ("network.feature_size",): (network.features != "none", "network.features"),
