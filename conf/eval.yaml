@@ -6,3 +6,4 @@ max_steps: null
 seed: 0
 trust: false
 format: text
+q_table: false

@@ -68,7 +68,7 @@ def imagine(counts: Counts, tried: Array, key: Array, size: int) -> tuple[Array,
 def value_iteration(
     counts: Counts, q: Array, gamma: float, bonus: Array | float, untried: Array | float
 ) -> Array:
-    """Solve the counted model, starting from `q`. A pair that was never tried is worth `untried`."""
+    """Solve the counted model, starting from `q`. A pair never tried is worth `untried`."""
     visits = counts.outcomes.sum(axis=2)
     tries = jnp.maximum(visits, 1)
 

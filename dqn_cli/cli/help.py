@@ -63,6 +63,7 @@ Common keys:
 def eval_help() -> str:
     return """\
 Score checkpoints on whole episodes, and log each return to TensorBoard.
+Where the environment publishes its model, it also gives the exact return and the optimum.
 
 Usage: dqn eval checkpoint=PATH [KEY=VALUE ...]
 
@@ -72,6 +73,7 @@ Examples:
   dqn eval 'checkpoint=runs/pong/checkpoints/*'    a curve over all of them
   dqn eval checkpoint=runs/pong episodes=30 format=json
   dqn eval checkpoint=runs/pong video=pong.gif
+  dqn eval checkpoint=runs/taxi q_table=true
 
 Keys:
   episodes    How many to play (default: 10; 30 for noop_5min; 100 for atari100k)
@@ -82,6 +84,8 @@ Keys:
   seed        For the environments and the random actions (default: 0)
   video       Save the first episode to this GIF or MP4 file
   record      Save every episode to this new folder, as a Minari dataset
+  q_table     true prints each action's value in each state, if states are discrete
+  q_csv       Save that table to this CSV file
   out         Where the TensorBoard events go (default: RUN/eval)
   format      text, json
   trust       true lets someone else's checkpoint import its environment's module"""

@@ -61,6 +61,8 @@ class Encoder:
         counts = [_counts(leaf.space) for leaf in leaves]
         # Where every part is a choice, the vector is one-hot in runs of these lengths.
         self.state_sizes = tuple(n for each in counts for n in each) if all(counts) else None
+        choices = leaves if self.state_sizes else []
+        self.state_starts = [int(n) for leaf in choices for n in np.ravel(leaf.space.start)]
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each feature's lowest and highest value, or zeros where it has no such pair."""

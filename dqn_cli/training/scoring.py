@@ -10,6 +10,7 @@ from dqn_cli.envs.human_scores import human_normalised
 from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.protocols import Protocol, make_protocol
 from dqn_cli.envs.taping import Keep
+from dqn_cli.envs.worlds import World, can_list_states, read_world
 from dqn_cli.errors import UsageError
 from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import run_of
@@ -18,6 +19,7 @@ from dqn_cli.records.run_folder import new_folder
 from dqn_cli.records.video import make_video_folder
 from dqn_cli.training.evaluation import evaluate
 from dqn_cli.training.policy import open_policy, read_trained
+from dqn_cli.training.q_table import describe_q_table, exact_returns, read_q_table
 from dqn_cli.training.resumable import identity
 from dqn_cli.training.settings import EvalConfig
 
@@ -26,6 +28,7 @@ class _Point(NamedTuple):
     path: Path
     steps: int
     protocol: Protocol
+    world: World | None  # Where states are discrete.
 
 
 def score_checkpoints(
@@ -35,6 +38,7 @@ def score_checkpoints(
     video: Path | None,
     record: Path | None,
     show: Callable[[float, str], None],
+    q_table: bool = False,
 ) -> list[dict[str, Any]]:
     """Return a result for each checkpoint, in the order of their runs and steps."""
     curves = _check_and_group(paths, config)
@@ -52,7 +56,7 @@ def score_checkpoints(
         for curve, logdir in zip(curves, _make_folders(curves, out), strict=True):
             with closing(EventLog(logdir)) as events:
                 for point in curve:
-                    result = _score(point, config.seed, video, keep, on_step)
+                    result = _score(point, config.seed, video, keep, on_step, q_table)
                     _log(events, result)
                     results.append(result | {"logdir": str(logdir)})
     return results
@@ -86,12 +90,12 @@ def _check_and_group(paths: Sequence[Path], config: EvalConfig) -> list[list[_Po
         trust.require(trained.config.to_json(), path, config.trust)
         curve = curves.setdefault((run_of(path), identity(trained.config)), [])
         name, env = config.protocol or trained.config.eval.protocol, trained.config.env
-        protocol = (
-            curve[0].protocol
-            if curve
-            else make_protocol(name, env, config.episodes, config.epsilon, config.max_steps)
-        )
-        curve.append(_Point(path, trained.steps, protocol))
+        if curve:
+            protocol, world = curve[0].protocol, curve[0].world
+        else:
+            protocol = make_protocol(name, env, config.episodes, config.epsilon, config.max_steps)
+            world = read_world(env, trained.spaces) if can_list_states(trained.spaces) else None
+        curve.append(_Point(path, trained.steps, protocol, world))
     return [sorted(curve, key=lambda point: point.steps) for curve in curves.values()]
 
 
@@ -114,11 +118,12 @@ def _score(
     video: Path | None,
     keep: Keep | None,
     on_step: Callable[[int, int], None],
+    q_table: bool,
 ) -> dict[str, Any]:
-    protocol, env = point.protocol, point.protocol.env
-    policy = open_policy(read_trained(point.path), trusted=True)  # Checked with all the others.
+    protocol, env, trained = point.protocol, point.protocol.env, read_trained(point.path)
+    policy = open_policy(trained, trusted=True)  # Checked with all the others.
     scores = evaluate(policy, protocol, seed, video, on_step, keep)
-    return {
+    result: dict[str, Any] = {
         "checkpoint": str(point.path),
         "steps": point.steps,
         "env": env.id,
@@ -129,13 +134,17 @@ def _score(
         "mean_return": scores.mean_return,
         "std_return": scores.std_return,
         "human_normalised": human_normalised(env.id, scores.mean_return) if env.atari else None,
-    } | asdict(scores)
+    }
+    result |= exact_returns(policy, trained, point.world, protocol) | asdict(scores)
+    if q_table and point.world:
+        result["q_table"] = describe_q_table(read_q_table(policy, trained, point.world), trained)
+    return result
 
 
 def _log(events: EventLog, result: dict[str, Any]) -> None:
     steps, prefix = result["steps"], f"eval/{result['protocol']}"
     for score, length in zip(result["returns"], result["lengths"], strict=True):
         events.scalars(steps, {f"{prefix}/return": score, f"{prefix}/length": length})
-    names = ("mean_return", "std_return", "human_normalised")
+    names = ("mean_return", "std_return", "human_normalised", "exact_return")
     events.scalars(steps, {f"{prefix}/{n}": result[n] for n in names if result[n] is not None})
     events.flush()
