@@ -149,13 +149,21 @@ def test_the_final_score_is_the_last_checkpoints_over_the_most_episodes():
     assert finals() == {("preset=fast", "evaluation, greedy"): [12]}
 
 
-def test_curves_follow_the_logged_clock_and_end_with_the_shortest_seed():
+def test_curves_follow_the_logged_clock_and_a_seed_that_has_ended_keeps_its_return():
     for seed, pace in enumerate((1, 2)):
         values = [(n, {"eval/greedy/mean_return": n, "time/wall_s": pace * n}) for n in (1, 2, 4)]
         add(seed=seed, steps=4, score=4, scalars=values)
     by_steps, by_time = (curve.band for curve in report().curves)
     assert by_steps.value.tolist() == by_steps.x.tolist() == [1, 2, 4]
-    assert np.array(by_time).tolist() == [[2, 4], [1.5, 3], [1, 2], [2, 4]]
+    assert np.array(by_time).tolist() == [[2, 4, 8], [1.5, 3, 4], [1, 2, 4], [2, 4, 4]]
+
+
+def test_seeds_that_share_no_time_still_have_a_curve():
+    for seed, pace in enumerate((1, 10)):
+        values = [(n, {"eval/greedy/mean_return": n, "time/wall_s": pace * n}) for n in (2, 4)]
+        add(seed=seed, steps=4, score=4, scalars=values)
+    by_time = report().curves[1].band
+    assert (by_time.x.tolist(), by_time.value.tolist()) == ([20, 40], [3, 4])
 
 
 def test_a_comparison_keeps_to_one_protocol_and_to_shared_games():

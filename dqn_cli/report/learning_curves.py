@@ -34,7 +34,8 @@ def learning_curves(groups: Sequence[Group]) -> Iterator[LearningCurve]:
                 if measure.kind == TRAINING:
                     lines = [_smooth(*line) for line in lines]
                 lines = [(x, returns) for x, returns in lines if len(x) > 1]
-                if lines and len(grid := _shared_grid([x for x, _ in lines])):
+                if lines:
+                    grid = _shared_grid([x for x, _ in lines], to_the_last=axis == "wall_s")
                     curves = np.stack([np.interp(grid, *line) for line in lines], axis=-1)
                     yield LearningCurve(group, measure, axis, len(lines), mean_band(grid, curves))
 
@@ -46,9 +47,15 @@ def _smooth(x: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return np.bincount(window, x) / counts, np.bincount(window, returns) / counts
 
 
-def _shared_grid(xs: list[np.ndarray]) -> np.ndarray:
-    """Keep to the span that every seed covers, or the mean would jump where one drops out."""
+def _shared_grid(xs: list[np.ndarray], to_the_last: bool) -> np.ndarray:
+    """Give every seed a value at every point, or the mean would jump where one drops out.
+
+    One seed may end before another's first point, as on a machine whose load varies. Going on
+    `to_the_last` one's end, those that have ended keep their last return.
+    """
     start, end = max(x[0] for x in xs), min(x[-1] for x in xs)
+    if to_the_last or end <= start:
+        end = max(x[-1] for x in xs)
     grid = np.unique(np.concatenate(xs))
     grid = grid[(start <= grid) & (grid <= end)]
     return grid if len(grid) <= MAX_POINTS else np.linspace(start, end, MAX_POINTS)

@@ -58,7 +58,12 @@ def draw_curves(curves: Sequence[LearningCurve], palette: Palette) -> Picture:
         if index % columns == 0:
             axes.set_ylabel(y_label)
     canvas.add_legend(figure, ours | published)
-    caption = "The mean over seeds with its 95% band, for as long as every seed has data."
+    caption = "The mean over seeds with its 95% band, "
+    caption += (
+        "for as long as every seed has data. If they share no span, each keeps its last return."
+        if by_steps
+        else "until the slowest ends. A seed that has ended keeps its last return."
+    )
     if kind == TRAINING:
         caption += f" Each run's episodes, which explore, are averaged within {WINDOWS} windows."
     if published:
