@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dqn_cli.cli.terminal import StatusLine, columns, table
+from dqn_cli.cli.terminal import StatusLine, columns, stdout_reserved, table
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.overrides import split_overrides, unquote
 from dqn_cli.report.discovery import find_runs
@@ -34,7 +34,7 @@ def run(words: Sequence[str]) -> int:
     title = (
         ", ".join(map(str, paths)) if len(paths) <= 3 else f"{paths[0]} and {len(paths) - 1} more"
     )
-    with StatusLine() as line:
+    with stdout_reserved(), StatusLine() as line:
         report = analyse(folders, line.show)
         files = report_files(report, title, line.show)
     replace_files(out, files)
@@ -97,6 +97,7 @@ def _problems(report: "Report") -> list[str]:
 
     failed = [run for run in report.settings if run.summary.status == "failed"]
     lines = [f"Skipped a run: {problem}." for problem in report.unreadable]
+    lines += [f"No map of {problem}." for problem in report.unmapped]
     lines += [f"Failed: {run.folder}: {run.summary.error}" for run in failed[:SHOWN_FAILURES]]
     if len(failed) > SHOWN_FAILURES:
         lines.append(f"The page lists {len(failed) - SHOWN_FAILURES} more failures.")

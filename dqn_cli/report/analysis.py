@@ -8,6 +8,7 @@ from dqn_cli.errors import UsageError
 from dqn_cli.report.comparisons import Comparison, compare
 from dqn_cli.report.groups import Group, Result, final_results, make_groups
 from dqn_cli.report.learning_curves import LearningCurve, learning_curves
+from dqn_cli.report.maps import ValueMap, value_maps
 from dqn_cli.report.methods import differing_settings, find_methods
 from dqn_cli.report.runs import Run, UnreadableRun, read_run
 
@@ -21,6 +22,8 @@ class Report:
     curves: list[LearningCurve]
     comparisons: list[Comparison]
     unreadable: list[str]  # What is wrong with each run that was skipped.
+    maps: list[ValueMap]
+    unmapped: list[str]  # Why each map that is missing could not be made.
 
     @property
     def envs(self) -> list[str]:
@@ -49,4 +52,5 @@ def analyse(folders: Sequence[Path], show: Callable[[float, str], None]) -> Repo
         list(learning_curves(groups)),
         list(compare(results)),
         unreadable,
+        *value_maps(results, show),
     )

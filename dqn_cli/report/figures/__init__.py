@@ -13,6 +13,7 @@ from dqn_cli.report.analysis import Report
 from dqn_cli.report.figures.canvas import COLOURS, STYLE, Palette, Picture
 from dqn_cli.report.figures.comparisons import draw_aggregates, draw_improvement, draw_profiles
 from dqn_cli.report.figures.curves import draw_curves
+from dqn_cli.report.figures.maps import draw_maps
 from dqn_cli.report.figures.scores import draw_scores
 from dqn_cli.report.runs import EVALUATION, TRAINING
 
@@ -29,6 +30,9 @@ def draw_figures(report: Report, show: Callable[[float, str], None]) -> dict[str
             pictures[name] = draw(palette)
             if len(palette) < len(report.methods):
                 pictures[name].caption += f" Only the best {len(palette)} methods are drawn."
+        for number, env in enumerate(dict.fromkeys(one.group.env for one in report.maps), 1):
+            maps = [one for one in report.maps if one.group.env == env]
+            pictures["maps" if number == 1 else f"maps_{number}"] = draw_maps(maps)
     return pictures
 
 
