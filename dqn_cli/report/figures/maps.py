@@ -44,6 +44,7 @@ def draw_maps(maps: Sequence[ValueMap]) -> Picture:
         policy = f"Policy: {printable(one.names[0])}" if one.continuous else "Policy"
         right.set_title(policy, loc="left", fontsize=8)
         if one.axes:
+            right.tick_params(labelleft=False)
             left.set_ylabel(one.axes[1].name)
             for axes in (left, right) if one is maps[-1] else ():
                 axes.set_xlabel(one.axes[0].name)

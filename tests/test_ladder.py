@@ -1,0 +1,357 @@
+"""The rungs below DQN, against closed forms and twins too simple to be wrong."""
+
+import csv
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import gymnasium
+import jax
+import jax.numpy as jnp
+import minari
+import numpy as np
+import pytest
+from helpers import config, envs_of, plan, weights
+
+import dqn_cli
+from dqn_cli.agents.local_models import fit_around, predict
+from dqn_cli.agents.tables import Counts, imagine, value_iteration
+from dqn_cli.envs.make import read_spaces
+from dqn_cli.envs.worlds import read_world
+from dqn_cli.networks.features import features
+from dqn_cli.records.demonstrations import open_demonstrations
+from dqn_cli.replay.mixture import Mixture
+from dqn_cli.replay.windows import read_everything, read_transitions
+from dqn_cli.report.analysis import analyse
+from dqn_cli.training.runner import Runner
+
+SHORT_LAKE = "env=frozen_lake +env.kwargs.max_episode_steps=4 +env.kwargs.reward_schedule=[9,-3,1]"
+SHORT_TAXI = "env=taxi +env.kwargs.max_episode_steps=5"
+
+
+def train(dqn, text, out="run"):
+    return dqn(
+        f"train {text} out={out} eval.every_steps=0 checkpoint.every_steps=0 format=json"
+    ).json
+
+
+def play(text, rounds, count=3):
+    """Train by hand, and return the runner and every step: (s, a, r, terminated, s', its mask)."""
+    text += f" env.num_envs={count}"
+    runner, (envs, _), steps = Runner(plan(text)), envs_of(text, count), []
+    with closing(envs):
+        now = envs.reset(range(count))
+        runner.act(now, 0)
+        for _ in range(rounds):
+            before, actions = now.observation.vector, runner.actions.copy()
+            envs.send(actions)
+            now = envs.recv()
+            for i in range(count):
+                after = now.final_observation if now.truncated[i] else now.observation
+                mask = slice(None) if after.mask is None else after.mask[i]
+                outcome = now.reward[i], now.terminated[i], after.vector[i].argmax(), mask
+                steps.append((before[i].argmax(), actions[i], *outcome))
+            runner.act(now, len(steps))
+            runner.learn(len(steps))
+    return runner, steps
+
+
+@pytest.mark.parametrize(
+    ("env", "rate", "decay"), [(SHORT_TAXI, 1, 0), (SHORT_LAKE, 0.3, 0), (SHORT_LAKE, 0.9, 0.6)]
+)
+def test_the_table_follows_the_textbook_update(env, rate, decay):
+    table = f"agent.table.visit_decay={decay} agent.table.initial_value=2 agent.gamma=0.9"
+    runner, steps = play(f"{env} optimizer.learning_rate={rate} {table}", rounds=100)
+    learnt = runner.weights()
+    q, visits = np.full(learnt["q"].shape, 2.0), np.zeros(learnt["q"].shape)
+    for state, action, reward, terminated, following, mask in steps:
+        visits[state, action] += 1
+        target = reward + (0 if terminated else 0.9 * q[following, mask].max())
+        q[state, action] += rate / visits[state, action] ** decay * (target - q[state, action])
+    np.testing.assert_array_equal(learnt["visits"], visits)
+    np.testing.assert_allclose(learnt["q"], q, atol=1e-4)
+
+
+def test_dyna_counts_each_step_once_and_learns_the_values_of_those_counts():
+    slow = "agent.gamma=0.5 agent.table.imagined_updates=100 agent.table.visit_decay=0"
+    runner, steps = play(f"{SHORT_LAKE} +env.kwargs.is_slippery=false preset=dyna {slow}", 100)
+    outcomes, rewards = np.zeros((16, 4, 17)), np.zeros((16, 4))
+    for state, action, reward, terminated, following, _ in steps:
+        outcomes[state, action, 16 if terminated else following] += 1
+        rewards[state, action] += reward
+    counts = runner.state.memory.counts
+    np.testing.assert_array_equal(counts.outcomes, outcomes)
+    np.testing.assert_array_equal(counts.rewards, rewards)
+    solved = value_iteration(counts, jnp.zeros((16, 4)), 0.5, 0.0, untried=0.0)
+    np.testing.assert_allclose(runner.weights()["q"], solved, atol=0.05)
+
+
+def two_states():
+    """In state 0, action 0 pays 1 and stays 3 times in 4. Action 1 leads to state 1.
+
+    There, action 0 pays 10 and ends, and action 1 was never tried.
+    """
+    outcomes = jnp.array([[[30.0, 0, 10], [0, 2, 0]], [[0, 0, 1], [0, 0, 0]]])
+    return Counts(outcomes, jnp.array([[40.0, 0], [10, 0]]), jnp.ones((2, 2), bool))
+
+
+def test_dyna_draws_tried_pairs_evenly_and_outcomes_as_they_were_seen():
+    counts = two_states()
+    drawn = imagine(counts, counts.outcomes.sum(axis=2) > 0, jax.random.key(0), 30_000)
+    rows, times = np.unique(np.column_stack(drawn), axis=0, return_counts=True)
+    assert rows.tolist() == [[0, 0, 1, 0], [0, 0, 1, 2], [0, 1, 0, 1], [1, 0, 10, 2]]
+    np.testing.assert_allclose(times / 30_000, [1 / 4, 1 / 12, 1 / 3, 1 / 3], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("bonus", "untried", "allowed", "expected"),
+    [
+        (0, -5, True, [[1 + 0.6 * 8, 0.8 * 10], [10, -5]]),
+        (0, 50, True, [[1 + 0.6 * 40, 0.8 * 50], [10, 50]]),
+        (0, 50, False, [[1 + 0.6 * 8, 0.8 * 10], [10, 50]]),
+        (9, -5, True, [[10 / (1 - 0.6), 9 + 0.8 * 19], [19, -5]]),  # Staying now pays best.
+    ],
+)
+def test_value_iteration_solves_the_counted_model(bonus, untried, allowed, expected):
+    counts = two_states()._replace(allowed=jnp.array([[True, True], [True, allowed]]))
+    q = value_iteration(counts, jnp.zeros((2, 2)), 0.8, float(bonus), float(untried))
+    np.testing.assert_allclose(q, expected, rtol=1e-3)
+
+
+def features_of(kind, size, x):
+    words = f"network.features={kind} network.feature_size={size}"
+    network = config(f"env=mountain_car preset=linear {words}").network
+    values = np.asarray(features(network, jnp.array(x, float)))
+    assert values.shape == (len(x), network.feature_count(len(x[0])))
+    return values
+
+
+def test_tiles_overlap_by_how_near_two_states_are():
+    # With 5 tiles a side, one is 0.5 wide. Each eighth of that leaves one more of the 8 tilings.
+    moves = [[0.01 + eighths / 16, 0.01] for eighths in range(9)]
+    tiles = features_of("tiles", 5, [*moves, [-1, -1], [1, 1], [7, 7]])
+    assert ((tiles > 0).reshape(len(tiles), 8, 25).sum(axis=2) == 1).all()
+    np.testing.assert_allclose(tiles[:9] @ tiles[0], np.linspace(1, 0, 9), atol=1e-6)
+    np.testing.assert_array_equal(tiles[-1], tiles[-2])
+
+
+def test_fourier_and_radial_features_have_their_closed_forms():
+    x, y = 0.75, 0.25  # The state below, as shares of its range.
+    waves = np.cos(np.pi * np.array([0, y, x, x + y])) * [1, 1, 1, 0.5**0.5] / 3.5**0.5
+    bumps = np.exp([-((x - i) ** 2) - (y - j) ** 2 for i in (0, 1) for j in (0, 1)])
+    np.testing.assert_allclose(features_of("fourier", 2, [[0.5, -0.5]])[0], waves, atol=1e-6)
+    np.testing.assert_allclose(
+        features_of("radial", 2, [[0.5, -0.5]])[0], bumps / bumps.sum(), 1e-5
+    )
+
+
+@pytest.mark.parametrize(("anchors", "width"), [(1, np.inf), (5, 0.3)])
+def test_local_models_recover_a_linear_system(anchors, width):
+    states = np.random.default_rng(0).uniform(-1, 1, (400, 2)).astype(np.float32)
+    slopes, offset = np.array([[1.05, 0.0], [0.2, 0.9]]), np.array([[0.05, -0.1]])
+    usable = np.arange(400) % 4 > 0
+    outcomes = np.where(usable[:, None], states @ slopes + offset, 1000)  # Decoys, of no weight.
+    models = fit_around(jnp.array(states[:anchors]), states, outcomes, usable, jnp.float32(width))
+    state = jnp.array([0.3, -0.6])
+    predicted = predict(jnp.array(states[:anchors]), models[:, None], state)
+    np.testing.assert_allclose(predicted, np.array([state]) @ slopes + offset, atol=1e-3)
+
+
+def test_local_models_follow_a_bend():
+    states, anchors = jnp.linspace(-1, 1, 201)[:, None], jnp.array([[-0.6], [0.6]])
+    models = fit_around(anchors, states, jnp.abs(states), jnp.ones(201), jnp.float32(0.1))
+    np.testing.assert_allclose(models[..., 0], [[-1, 0.6], [1, 0.6]], atol=1e-3)
+    assert predict(anchors, models[:, None], jnp.array([-0.2])) == pytest.approx(0.2, abs=1e-3)
+
+
+def test_fitted_noise_has_the_covariance_of_the_misses():
+    model = "agent.model.anchors=1 agent.model.noise=true agent.model.backups=1"
+    sizes = "network.feature_size=3 replay.batch_size=64 schedule.total_steps=600"
+    once = "schedule.warmup_steps=599 schedule.steps_per_update=1"
+    runner, _ = play(f"env=mountain_car preset=fitted_vi {model} {sizes} {once}", rounds=200)
+    learnt, steps = runner.weights(), jax.device_get(read_everything(runner.state.memory.storage))
+    scale, misses = learnt["input"]["scale"], []
+    for action in range(3):
+        rows = (steps.steps > 0) & (steps.action == action)
+        inputs = np.column_stack([steps.observation.vector[rows] / scale, np.ones(rows.sum())])
+        outputs = steps.next_observation.vector[rows] / scale
+        misses += list(outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0])
+    np.testing.assert_allclose(np.cov(learnt["noise"].T, ddof=0), np.cov(np.array(misses).T), 0.05)
+
+
+@pytest.mark.parametrize(("count", "batch"), [(1, 1), (3, 1), (3, 4)])
+def test_without_replay_each_step_is_the_newest_of_exactly_one_batch(count, batch):
+    text = f"env=gym env.id=toy_envs:Counter-v0 replay=none env.num_envs={count}"
+    text += f" replay.batch_size={batch} replay.capacity={13 * count} schedule.steps_per_update=1"
+    replay, (envs, _) = plan(text).agent.replay, envs_of(text, count)
+    add, truncations = jax.jit(replay.add), 0
+
+    @jax.jit
+    def sample(memory, step):
+        rows, envs, weights = replay.draw(memory, step, jax.random.key(0))
+        return read_transitions(memory.storage, rows, envs, 1, 1), weights
+
+    actions, now = np.zeros(count, np.int32), envs.reset(range(count))
+    memory, history = add(replay.init(), actions, now), [[] for _ in range(count)]
+    for rounds in range(60):
+        before = now.observation.vector
+        envs.send(actions)
+        now = envs.recv()
+        memory, truncations = add(memory, actions, now), truncations + now.truncated.sum()
+        for env in range(count):
+            history[env].insert(0, before[env].tolist())
+            drawn, weights = jax.device_get(sample(memory, rounds * count + env + 1))
+            used = drawn.observation.vector[weights > 0].tolist()
+            assert weights[0] > 0 and used == history[env][: len(used)]
+            assert (drawn.steps == 1).all() and weights.mean() == pytest.approx(1)
+    assert truncations > 3
+
+
+def world_of(text):
+    env = config(text).env
+    return read_world(env, read_spaces(env))
+
+
+@pytest.mark.parametrize(
+    ("env", "cap", "optimum"),
+    [
+        ("taxi", 200, 7.93),
+        ("cliff_walking", 10_000, -13),
+        ("cliff_walking", 5, -5),
+        ("frozen_lake", 100, 0.744),
+        ("frozen_lake +env.kwargs.is_slippery=false", 5, 0),  # The goal is 6 steps away.
+        ("frozen_lake +env.kwargs.is_slippery=false", 6, 1),
+    ],
+)
+def test_the_exact_optima(env, cap, optimum):
+    world = world_of(f"env={env}")
+    assert world.model.optimum(world.allowed, cap) == pytest.approx(optimum, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        "taxi +env.kwargs.fickle_passenger=true",
+        "taxi env.wrappers=[gymnasium.wrappers.NormalizeReward]",
+        "Blackjack-v1",
+    ],
+)
+def test_a_model_that_is_absent_or_untrue_is_not_used(env):
+    assert world_of(f"env={env}").model is None
+
+
+def test_eval_and_the_report_show_what_a_planner_has_learnt(dqn):
+    train(dqn, "env=cliff_walking preset=value_iteration")
+    result = dqn("eval checkpoint=run q_table=true q_csv=new/q.csv episodes=1 format=json").json
+    assert result["exact_return"] == result["optimal_return"] == result["mean_return"] == -13
+    header, *rows = csv.reader(Path("new/q.csv").read_text().splitlines())
+    assert header == ["state", "up", "right", "down", "left", "best"]
+    start = -(1 - 0.99**13) / (1 - 0.99)
+    assert float(rows[36][1]) == result["q_table"]["q"][36][0] == pytest.approx(start, abs=1e-3)
+    assert rows[36][-1] == "up" and rows[40] == ["40", *[""] * 5]  # Nobody stands on the cliff.
+    text = dqn("eval checkpoint=run q_table=true episodes=1").out
+    assert text.splitlines()[1 + 36].split()[:2] == ["36", f"{start:.3f}"]
+    assert "Optimum       -13.000" in text
+
+    noisy = dqn("eval checkpoint=run epsilon=0.2 max_steps=8 episodes=300 format=json").json
+    assert noisy["optimal_return"] == -8
+    assert abs(noisy["exact_return"] - noisy["mean_return"]) < 4 * noisy["std_return"] / 300**0.5
+
+    (drawn,) = analyse([Path("run")], lambda *_: None).maps
+    assert drawn.values[3, 0] == pytest.approx(start, abs=1e-3)
+    assert np.isnan(drawn.values[3, 1:]).all() and not np.isnan(drawn.values[:3]).any()
+    assert [drawn.names[a] for a in drawn.actions[2]] == [*["right"] * 11, "down"]
+    assert "maps.png" in dqn("report run format=json").json["files"]
+
+
+def test_a_network_has_a_q_table_with_its_states_and_masks(dqn):
+    train(dqn, "env=taxi preset=fast network.hidden=[8] schedule.total_steps=64")
+    table = dqn("eval checkpoint=run q_table=true episodes=1 format=json").json["q_table"]
+    policy, taxi = dqn_cli.load("run"), gymnasium.make("Taxi-v4").unwrapped
+    for state in 0, 123, 499:
+        mask = taxi.action_mask(state)
+        expected = np.where(mask, policy.q_values(state), np.nan)
+        np.testing.assert_allclose(np.array(table["q"][state], float), expected, atol=1e-5)
+        assert table["best"][state] == table["actions"][policy.act(state, mask)]
+
+
+def test_a_plane_is_mapped_the_right_way_round_and_has_no_q_table(dqn):
+    train(dqn, "env=mountain_car preset=linear schedule.total_steps=800")
+    assert dqn("eval checkpoint=run episodes=1 format=json").json["optimal_return"] is None
+    (drawn,), policy = analyse([Path("run")], lambda *_: None).maps, dqn_cli.load("run")
+    state = [drawn.axes[0].points[30], drawn.axes[1].points[41]]
+    assert drawn.values[41, 30] == pytest.approx(policy.q_values(state).max()) != 0
+    for words, cause in {"q_table=true": "discrete states", "q_csv=q.txt": "CSV file"}.items():
+        outcome = dqn(f"eval checkpoint=run {words}")
+        assert outcome.status == 2 and cause in outcome.err
+
+
+def test_a_report_imports_nothing_that_a_stranger_names(dqn, monkeypatch):
+    Path("their_lake.py").write_text("from gymnasium.envs.toy_text import FrozenLakeEnv as Lake")
+    train(dqn, "env=gym env.id=their_lake:Lake schedule.total_steps=400")
+    assert "maps.png" in dqn("report run format=json").json["files"]
+    del sys.modules["their_lake"]
+    monkeypatch.setenv("XDG_STATE_HOME", str(Path("someone_else").resolve()))
+    outcome = dqn("report run format=json")
+    assert "maps.png" not in outcome.json["files"] and "No map of run" in outcome.err
+    assert "their_lake" not in sys.modules
+
+
+def record(dqn, teacher, steps=32, episodes=4):
+    """Make the folders `teacher` and `demos`, and return the states in which it acted."""
+    train(dqn, f"{teacher} schedule.total_steps={steps}", out="teacher")
+    assert dqn(f"eval checkpoint=teacher episodes={episodes} record=demos").status == 0
+    return np.concatenate([each.observations[:-1] for each in minari.MinariDataset("demos/data")])
+
+
+def test_pre_training_alone_imitates(dqn):
+    env = "env=frozen_lake +env.kwargs.max_episode_steps=30"
+    states = set(record(dqn, f"{env} preset=value_iteration", steps=4000, episodes=20).tolist())
+    sizes = "network.hidden=[32] schedule.pretrain_updates=600 schedule.total_steps=2"
+    words = f"{env} preset=dqfd demos=demos env.num_envs=1 {sizes} optimizer.learning_rate=0.01"
+    train(dqn, words, out="pupil")
+    teacher, pupil = dqn_cli.load("teacher"), dqn_cli.load("pupil")
+    assert len({teacher.act(state) for state in states}) > 1
+    assert all(pupil.act(state) == teacher.act(state) for state in states)
+
+
+def test_demonstrations_stay_in_every_batch_after_the_replay_has_wrapped(dqn):
+    env = "env=gym env.id=toy_envs:Counter-v0 network.hidden=[4] env.num_envs=1"
+    shown = set(map(tuple, record(dqn, env).tolist()))
+    text = f"{env} demos=demos replay.capacity=16 replay.batch_size=12 replay.demo_share=0.25"
+    made, (envs, spaces) = plan(text), envs_of(text)
+    runner = Runner(made)
+    runner.demonstrate(open_demonstrations(Path("demos"), made.config.env, spaces).timesteps())
+    runner.act(envs.reset([0]), 0)
+    for step in range(1, 200):
+        envs.send(runner.actions)
+        runner.act(envs.recv(), step)
+
+    @jax.jit
+    def sample(memory, key):
+        own, demos = Mixture(made.agent.replay).draw(memory, jnp.int32(200), key)
+        drawn = read_transitions(demos.storage, demos.draw.rows, demos.draw.envs, 1, 1)
+        return drawn.observation.vector, len(own.draw.rows)
+
+    batches = [sample(runner.state.memory, jax.random.key(i)) for i in range(100)]
+    assert {(len(demos), int(own)) for demos, own in batches} == {(3, 9)}
+    assert {tuple(row) for demos, _ in batches for row in demos.tolist()} == shown
+
+
+@pytest.mark.parametrize(
+    ("env", "preset"),
+    [("toy_envs:Aim-v0", "td3"), ("toy_envs:Loop-v0", "drqn network.lstm=4")],
+)
+def test_other_replay_presets_learn_from_demonstrations(dqn, env, preset):
+    env = f"env=gym env.id={env} network.hidden=[4]"
+    record(dqn, env)
+    short = "schedule.pretrain_updates=20 schedule.total_steps=32 replay.batch_size=4"
+    result = train(dqn, f"{env} preset={preset} demos=demos {short}")
+    assert result["status"] == "finished" and result["updates"] > 20
+    assert all(np.isfinite(each).all() for each in weights("run").values())
+
+
+def test_a_model_too_large_to_count_is_refused(dqn):
+    rows = ",".join(["S" + "F" * 99, *["F" * 100] * 98, "F" * 99 + "G"])
+    outcome = dqn(f"train env=frozen_lake preset=dyna +env.kwargs.desc=[{rows}]")
+    assert outcome.status == 2 and "preset=tabular" in outcome.err
