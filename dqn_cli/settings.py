@@ -39,7 +39,7 @@ def settings(cls: type[T]) -> type[T]:
 
 def flatten_config(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return a nested config's values by their dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         nested = isinstance(value, Mapping) and value
         flat |= flatten_config(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}

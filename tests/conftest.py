@@ -1,4 +1,5 @@
 import json
+import os
 from typing import NamedTuple
 
 import jax
@@ -7,6 +8,15 @@ import pytest
 from dqn_cli.cli.main import main
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_compile_cache(tmp_path_factory):
+    """One for all tests and their commands. Parallel workers have sibling folders."""
+    base = tmp_path_factory.getbasetemp()
+    folder = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled")
+    jax.config.update("jax_compilation_cache_dir", folder)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
 
 
 class Outcome(NamedTuple):

@@ -32,7 +32,7 @@ def events(folder):
     return EventAccumulator(str(folder), size_guidance={"scalars": 0}).Reload()
 
 
-def start_dqn(text, **options):
+def start_dqn(text):
     """Start the installed command as a user would."""
     return subprocess.Popen(
         [Path(sys.executable).with_name("dqn"), *text.split()],
@@ -41,7 +41,6 @@ def start_dqn(text, **options):
         text=True,
         env={key: value for key, value in os.environ.items() if key != "DISPLAY"}
         | {"PYTHONPATH": os.pathsep.join(map(str, [TESTS, TESTS.parent]))},
-        **options,
     )
 
 

@@ -52,7 +52,7 @@ PAPERS = {
     "prioritized": "replay.priority_exponent=0.6 replay.prioritized=true agent.double=true "
     "optimizer.learning_rate=6.25e-5 replay.importance_steps=50000000",
     "dueling": "network.two_streams=true optimizer.max_grad_norm=10 agent.double=true",
-    "c51": "network.atoms=51 network.v_max=10 optimizer.learning_rate=2.5e-4 optimizer.eps=3.125e-4",
+    "c51": "network.atoms=51 optimizer.learning_rate=2.5e-4 optimizer.eps=3.125e-4",
     "qr": "network.atoms=201 optimizer.learning_rate=5.0e-5 schedule.epsilon.end=0.01",
     "iqn": "network.atoms=64 schedule.warmup_steps=20000 optimizer.max_grad_norm=null",
     "munchausen": "env.sticky=0.25 agent.munchausen_tau=0.03 schedule.epsilon.steps=250000",

@@ -70,11 +70,9 @@ def test_a_loss_that_diverges_stops_the_run_and_keeps_the_last_sound_checkpoint(
 
 
 def test_a_full_disk_is_named_and_the_run_resumes_afterwards(dqn):
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
-
     text = f"train {TINY} schedule.total_steps=4000 log.every_steps=1e6"
-    train = start_dqn(f"{text} out=run", preexec_fn=small_disk)
+    train = start_dqn(f"{text} out=run")
+    resource.prlimit(train.pid, resource.RLIMIT_FSIZE, (30_000, 30_000))
     _, err = train.communicate()
     assert (train.returncode, "File too large" in err, "Traceback" in err) == (1, True, False)
     assert 0 < summary("run")["checkpoint_steps"] < 4000
@@ -133,7 +131,7 @@ def test_a_containers_memory_limit_is_found(tmp_path, membership, file):
 
 
 def test_a_run_killed_at_random_moments_ends_with_the_unbroken_runs_weights(dqn):
-    """Its frames go to disk in blocks, and it checkpoints so often that many kills land in a save."""
+    """Its frames go to disk in blocks, and many of the kills land in a save."""
     text = (
         "train env=breakout env.sticky=0.25 env.num_envs=4 replay=prioritized network.hidden=[8] "
         "network.convolutions=[[2,12,12]] replay.capacity=10_000 replay.batch_size=4 "

@@ -93,7 +93,7 @@ def test_a_mask_is_honoured_in_acting_and_in_targets(dqn, text):
     """
     sizes = "network.hidden=[16] schedule.total_steps=8000 optimizer.learning_rate=0.01"
     words = f"env=toy_envs:Masked-v0 {sizes} {text} agent.gamma=0.5 optimizer.final_rate_share=0"
-    assert dqn(f"train {words} agent.loss=squared out=run").status == 0
+    assert dqn(f"train {words} agent.loss=squared schedule.epsilon.end=1 out=run").status == 0
     np.testing.assert_allclose(dqn_cli.load("run").q_values([1]), [1.5, 2.5, 3.5], atol=0.12)
     assert dqn("eval checkpoint=run epsilon=0.5").status == 0
 

@@ -22,7 +22,7 @@ def curve(run, tag):
     "text",
     [
         "env=lunar_lander schedule.steps_per_round=50 eval.every_steps=400 eval.episodes=1",
-        "env=Taxi-v4 preset=rainbow env.num_envs=3 env.workers=2",
+        "env=Taxi-v4 preset=prioritized env.num_envs=3 env.workers=2",
     ],
 )
 def test_a_run_that_is_stopped_and_moved_ends_as_an_unbroken_one(dqn, monkeypatch, text):

@@ -214,7 +214,7 @@ class Linear(gymnasium.Env):
 
 
 class Aim(gymnasium.Env):
-    """Pays 1, less the squared miss of a point inside lopsided bounds. Only a time limit ends it."""
+    """Pays 1, less the squared miss of a point inside lopsided bounds. A time limit ends it."""
 
     POINT = np.array([14.0, -0.003])
     observation_space = Box(0, 1, (1,))

@@ -51,7 +51,7 @@ def scalar_loss(settings: AgentSettings, error: Array) -> Array:
 
 
 def margin_loss(q: Array, demonstrated: Transition, margin: float) -> Array:
-    """How far q [heads, actions] is from preferring this action by a margin (Hester et al., 2018)."""
+    """How far q [heads, actions] is from favouring the action by a margin (Hester et al., 2018)."""
     action, mask = demonstrated.action, demonstrated.observation.mask
     others = jnp.arange(q.shape[1]) != action
     rivals = only_allowed(

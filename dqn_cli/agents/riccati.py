@@ -36,7 +36,7 @@ def controller(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Return the gain and offset of action = offset - gain s, or None if none is stabilising.
 
-    They minimise the long-run sum of (s - goal)' state_cost (s - goal) + action' action_cost action.
+    They minimise the sum of (s - goal)' state_cost (s - goal) + action' action_cost action.
     """
     a, b, c = model
     try:

@@ -40,7 +40,10 @@ def check_game(game: str) -> None:
 
 
 class AtariEnvs:
-    """Observations are the last few grey frames, [stack, 84, 84] uint8, with zeros before a start."""
+    """Observations are the last grey frames, [stack, 84, 84] uint8, with zeros before a start."""
+
+    _observation: Observation
+    _lives: np.ndarray
 
     def __init__(
         self, game: str, atari: AtariSettings, sticky: float, count: int, render: bool

@@ -21,8 +21,8 @@ class GymEnvs:
     def __init__(
         self, settings: GymSettings, spaces: Spaces, count: int, workers: int, render: bool
     ) -> None:
-        hosts = [Worker(settings) for _ in range(min(workers, count))]
-        self._hosts: Sequence[Worker | ThisProcess] = hosts or [ThisProcess()]
+        hosts: list[Worker | ThisProcess] = [Worker(settings) for _ in range(min(workers, count))]
+        self._hosts = hosts or [ThisProcess()]
         shares = np.array_split(np.arange(count), len(self._hosts))
         self._shares = [slice(int(share[0]), int(share[-1]) + 1) for share in shares]
         try:

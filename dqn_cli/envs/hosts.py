@@ -37,7 +37,7 @@ class ThisProcess:
 
 
 class Worker:
-    """A fresh interpreter. Forking would copy JAX's threads, and spawning would rerun `__main__`."""
+    """A fresh interpreter. A fork would break JAX's threads, and a spawn would rerun `__main__`."""
 
     def __init__(self, settings: GymSettings) -> None:
         self._id = settings.id

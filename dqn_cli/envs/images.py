@@ -33,7 +33,9 @@ def blank(spaces: Sequence[Box]) -> np.ndarray:
 def convert(batch: np.ndarray, space: Box, like: np.ndarray) -> np.ndarray:
     """Give a batch of images the size and dtype of `like`. A bounded one spans its whole range."""
     axis = (_height_axis(space.shape) or 0) + 1
-    planes = np.moveaxis(batch, (axis, axis + 1), (-2, -1)).reshape(-1, *_size(space.shape))
+    planes: np.ndarray = np.moveaxis(batch, (axis, axis + 1), (-2, -1)).reshape(
+        -1, *_size(space.shape)
+    )
     if _is_bounded(space):
         low, high = float(space.low.min()), float(space.high.max())
         if planes.dtype.kind == "f" and not np.isfinite(planes).all():

@@ -50,7 +50,8 @@ class Encoder:
         leaves = list(_leaves(space, ()))
         self._images = [leaf for leaf in leaves if images.is_image(leaf.space)]
         self._others = [leaf for leaf in leaves if not images.is_image(leaf.space)]
-        image = vector = None
+        image: np.ndarray | None = None
+        vector: np.ndarray | None = None
         if self._images:
             image = images.blank([leaf.space for leaf in self._images])
         if self._others:

@@ -63,7 +63,9 @@ class Spaces:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Spaces":
-        spaces = {key: space_from_json(data[key]) for key in ("observation", "action")}
+        spaces: dict[str, Any] = {
+            key: space_from_json(data[key]) for key in ("observation", "action")
+        }
         return cls(**data | spaces)
 
     def fits(self, other: "Spaces") -> bool:

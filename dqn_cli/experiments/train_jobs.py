@@ -170,8 +170,8 @@ def _resumed_job(folder: Path, typed: Mapping[str, Any], options: TrainOptions) 
 
 
 def _is_finished(folder: Path, config: TrainConfig) -> bool:
-    summary = read_summary(folder) if (folder / SUMMARY).exists() else {"status": None}
-    return summary["status"] == "finished" and summary["steps"] >= config.schedule.total_steps
+    summary = read_summary(folder) if (folder / SUMMARY).exists() else {}
+    return summary.get("status") == "finished" and summary["steps"] >= config.schedule.total_steps
 
 
 def _is_file(preset: Any) -> bool:

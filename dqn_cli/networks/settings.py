@@ -83,13 +83,14 @@ class NetworkSettings:
 
     def check_input(self, blank: Observation) -> None:
         """Refuse a torso that does not fit these observations."""
-        if self.features != "none":
-            if blank.image is not None or self.feature_count(blank.vector.size) > MAX_FEATURES:
-                raise UsageError(
-                    f"network.features={self.features} covers every combination of a few numbers, "
-                    f"and these observations would need over {MAX_FEATURES:,} features. Lower "
-                    "network.feature_size, or pass preset=fast."
-                )
+        if self.features != "none" and (
+            blank.image is not None or self.feature_count(blank.vector.size) > MAX_FEATURES
+        ):
+            raise UsageError(
+                f"network.features={self.features} covers every combination of a few numbers, "
+                f"and these observations would need over {MAX_FEATURES:,} features. Lower "
+                "network.feature_size, or pass preset=fast."
+            )
         if not self.convolutional:
             return
         if blank.image is None:

@@ -2,6 +2,7 @@
 
 import math
 from functools import reduce
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -18,7 +19,7 @@ def torso(settings: NetworkSettings, observation: Observation, precision: str) -
     """Return [batch, features] float32."""
     image, vector, _ = observation
     image = None if image is None else jnp.moveaxis(image, 1, -1)
-    if settings.convolutional:
+    if image is not None and settings.convolutional:
         convolve = _impala if settings.impala else _convolutions
         scale = _scale(image) * (settings.contrast_gain or 1)
         image = convolve(settings, image.astype(precision), scale)
@@ -49,7 +50,7 @@ def _impala(settings: NetworkSettings, x: Array, scale: float) -> Array:
     """Espeholt et al. (2018): each stage is a convolution, a pooling and two residual blocks."""
     precision = x.dtype
 
-    def layer(channels: int, name: str, **options: bool) -> Convolution:
+    def layer(channels: int, name: str, **options: Any) -> Convolution:
         return Convolution(channels, 3, 1, settings.init, padded=True, name=name, **options)
 
     for i, channels in enumerate(settings.impala):

@@ -53,7 +53,9 @@ def read_transition(
 def read_transitions(
     storage: Storage, rows: Array, envs: Array, frame_stack: int, n_step: int
 ) -> Transition:
-    return jax.vmap(lambda *at: read_transition(storage, *at, frame_stack, n_step))(rows, envs)
+    return jax.vmap(read_transition, (None, 0, 0, None, None))(
+        storage, rows, envs, frame_stack, n_step
+    )
 
 
 def read_everything(storage: Storage) -> Transition:

@@ -1,4 +1,4 @@
-"""From a checked config to a run that is ready to start, without allocating or writing anything."""
+"""From a checked config to a run that is ready to start, without allocating it or its folder."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +8,7 @@ import jax
 from dqn_cli.agents.base import Agent
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
+from dqn_cli.training.compile_cache import use_compile_cache
 from dqn_cli.training.device import best_precision, describe_device, memory_limit_bytes
 from dqn_cli.training.make_agent import make_agent, weight_shapes
 from dqn_cli.training.settings import TrainConfig
@@ -39,6 +40,7 @@ class Plan:
 
 
 def make_plan(config: TrainConfig, spaces: Spaces) -> Plan:
+    use_compile_cache()
     if config.precision == "auto":
         config = replace(config, precision=best_precision(config))
     agent = make_agent(config, spaces)

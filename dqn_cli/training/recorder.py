@@ -94,7 +94,7 @@ class Recorder:
 
         if due(config.log.every_steps, self._logged_at[1]):
             self._log()
-        if due(config.eval.every_steps, progress.eval and progress.eval["steps"]):
+        if due(config.eval.every_steps, progress.eval["steps"] if progress.eval else 0):
             self._evaluate()
         elif due(config.checkpoint.every_steps, progress.checkpoint_steps):
             self._save()
@@ -107,6 +107,7 @@ class Recorder:
         progress = self._progress
         self._runner.wait()
         self._watcher.show(self._tally.measure())
+        self._log()
         if self._saved_at != (progress.steps, self._runner.updates):
             self._save()
         evaluated = progress.eval and progress.eval["steps"] == progress.steps
@@ -117,13 +118,12 @@ class Recorder:
         return progress
 
     def _log(self) -> None:
-        steps, metrics = self._progress.steps, self._runner.take_metrics()
-        if not all(map(math.isfinite, metrics.values())):
-            raise self._diverged("loss")
+        steps, metrics = self._progress.steps, self._sound_metrics()
         now, (then, steps_then) = time.perf_counter(), self._logged_at
         if steps == steps_then:
             return
         self._logged_at = now, steps
+        self._runner.clear_metrics()
         values = {f"learn/{name}": value for name, value in metrics.items()}
         values |= {f"schedule/{k}": v for k, v in self._runner.schedules(steps).items()}
         values["speed/steps_per_s"] = (steps - steps_then) / (now - then)
@@ -131,10 +131,16 @@ class Recorder:
         self._events.scalars(steps, values)
         self._events.flush()
 
+    def _sound_metrics(self) -> dict[str, float]:
+        metrics = self._runner.metrics()
+        if not all(map(math.isfinite, metrics.values())):
+            raise self._diverged("loss")
+        return metrics
+
     def _save(self) -> None:
         """The state goes first, so that a resumed run never finds weights from its future."""
         progress, config = self._progress, self._config.to_json()
-        self._log()  # This also refuses a loss that has diverged.
+        self._sound_metrics()
         steps, weights = progress.steps, flatten(self._runner.weights())
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise self._diverged("network")
@@ -150,7 +156,7 @@ class Recorder:
         )
         progress.checkpoint_steps, self._saved_at = steps, (steps, progress.updates)
         self._write_summary()
-        best_steps = progress.best and progress.best["steps"]
+        best_steps = progress.best["steps"] if progress.best else None
         thin_out(self._folder, self._config.checkpoint.keep, spare={steps, best_steps})
 
     def _evaluate(self) -> None:

@@ -29,8 +29,13 @@ class Runner:
 
     def __init__(self, plan: Plan, weights: Params | None = None) -> None:
         config, agent = plan.config, plan.agent
-        self._agent, self._schedule, self._seed = agent, config.schedule, config.seed
-        self.state: AgentState = jax.jit(self._init)(weights)
+        self._agent, self._schedule = agent, config.schedule
+        # As arguments and not constants, so that all seeds share one cached compilation.
+        streams = Stream.WEIGHTS, Stream.ACTING, Stream.LEARNING
+        weights_seed, self._acting_seed, self._learning_seed = (
+            jax.device_put(np.int32(derive_seeds(config.seed, stream)[0])) for stream in streams
+        )
+        self.state: AgentState = jax.jit(self._init)(weights, weights_seed)
         self.updates = 0
         self._actions = jax.device_put(plan.spaces.actions.blank.repeat(config.env.num_envs, 0))
         # A user's network may hold XLA's own convolution, which a compiled loop slows tenfold.
@@ -53,7 +58,7 @@ class Runner:
     def act(self, timestep: Timestep, steps: int) -> None:
         """Remember what the previous actions led to, and choose the next ones."""
         memory, carry, self._actions = self._step(
-            *self.state, self._actions, timestep, np.int32(steps)
+            *self.state, self._actions, timestep, np.int32(steps), self._acting_seed
         )
         self.state = self.state._replace(memory=memory, carry=carry)
 
@@ -78,17 +83,24 @@ class Runner:
             ]
             first = np.uint32(self.updates % 2**32)
             learner, memory, self._metric_sums = self._burst(
-                *self.state[:2], self._metric_sums, first, np.int32(count), update_steps
+                *self.state[:2],
+                self._metric_sums,
+                first,
+                np.int32(count),
+                update_steps,
+                self._learning_seed,
             )
             self.state = self.state._replace(learner=learner, memory=memory)
             self.updates += count
         return self.updates >= due
 
-    def take_metrics(self) -> dict[str, float]:
-        """Return the mean of each metric over the updates since the last call."""
+    def metrics(self) -> dict[str, float]:
+        """Return the mean of each metric over the updates since `clear_metrics`."""
         count, sums = self.updates - self._summed_from, jax.device_get(self._metric_sums)
-        self._metric_sums, self._summed_from = self._no_metrics, self.updates
         return {name: float(total) / count for name, total in sums.items()} if count else {}
+
+    def clear_metrics(self) -> None:
+        self._metric_sums, self._summed_from = self._no_metrics, self.updates
 
     def schedules(self, steps: int) -> dict[str, float]:
         return {name: float(value) for name, value in self._schedules(np.int32(steps)).items()}
@@ -108,30 +120,41 @@ class Runner:
         self.state, self._actions, (high, low) = saved
         self.updates = self._summed_from = int(high) * 2**31 + int(low)
 
-    def _key(self, stream: Stream, index: Array | int) -> Array:
-        return jax.random.fold_in(jax.random.key(derive_seeds(self._seed, stream)[0]), index)
-
-    def _init(self, weights: Params | None) -> AgentState:
+    def _init(self, weights: Params | None, seed: Array) -> AgentState:
         if weights is None:
-            return self._agent.init(self._agent.init_weights(self._key(Stream.WEIGHTS, 0)))
+            return self._agent.init(self._agent.init_weights(_key(seed, 0)))
         # Returned as they came, the online and the target weights would share their buffers.
         return self._agent.init(lax.optimization_barrier(weights))
 
     def _observe_and_act(
-        self, learner: Any, memory: Any, carry: Any, action: Array, timestep: Timestep, step: Array
+        self,
+        learner: Any,
+        memory: Any,
+        carry: Any,
+        action: Array,
+        timestep: Timestep,
+        step: Array,
+        seed: Array,
     ) -> tuple[Any, Any, Array]:
         memory = self._agent.observe(memory, action, timestep)
-        key = self._key(Stream.ACTING, step)
+        key = _key(seed, step)
         return memory, *self._agent.act(learner, carry, timestep, step, key)
 
     def _learn_burst(
-        self, learner: Any, memory: Any, sums: Metrics, first: Array, count: Array, steps: Array
+        self,
+        learner: Any,
+        memory: Any,
+        sums: Metrics,
+        first: Array,
+        count: Array,
+        steps: Array,
+        seed: Array,
     ) -> tuple[Any, Any, Metrics]:
         """`count` is not static, so bursts of every length share one compilation."""
 
         def update(i: Array, state: tuple[Any, Any, Metrics]) -> tuple[Any, Any, Metrics]:
             learner, memory, sums = state
-            key = self._key(Stream.LEARNING, first + i.astype(jnp.uint32))
+            key = _key(seed, first + i.astype(jnp.uint32))
             learner, memory, metrics = self._update(learner, memory, steps[i], key)
             return learner, memory, jax.tree.map(jnp.add, sums, metrics)
 
@@ -139,3 +162,7 @@ class Runner:
             return update(jnp.int32(0), (learner, memory, sums))
         result: tuple[Any, Any, Metrics] = lax.fori_loop(0, count, update, (learner, memory, sums))
         return result
+
+
+def _key(seed: Array, index: Array | int) -> Array:
+    return jax.random.fold_in(jax.random.key(seed), index)

@@ -16,6 +16,7 @@ from dqn_cli.records.checkpoint import run_of
 from dqn_cli.records.events import EventLog
 from dqn_cli.records.run_folder import new_folder
 from dqn_cli.records.video import make_video_folder
+from dqn_cli.training.compile_cache import use_compile_cache
 from dqn_cli.training.evaluation import evaluate
 from dqn_cli.training.policy import open_policy, read_trained
 from dqn_cli.training.resumable import identity
@@ -37,6 +38,7 @@ def score_checkpoints(
     show: Callable[[float, str], None],
 ) -> list[dict[str, Any]]:
     """Return a result for each checkpoint, in the order of their runs and steps."""
+    use_compile_cache()
     curves = _check_and_group(paths, config)
     if video:  # Refuse an environment that cannot render before anything is written.
         make_envs(curves[0][0].protocol.env, read_trained(paths[0]).spaces, 1, render=True).close()
