@@ -9,7 +9,7 @@ EXTRAS := box2d,mujoco,mp4,search,slurm,dev
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test test-slurm lint bench reproduce lock
+.PHONY: setup demo test crash-test test-slurm lint bench reproduce lock
 
 setup: $(INSTALLED)
 
@@ -32,6 +32,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 2
+
+crash-test: setup
+	DQN_KILLS=50 $(BIN)/pytest --quiet tests/test_faults.py -k random_moments
 
 test-slurm: setup
 	scripts/one_node_slurm.sh $(BIN)/pytest --quiet tests/test_sweep_cluster.py

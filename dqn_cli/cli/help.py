@@ -1,5 +1,7 @@
 """The help pages."""
 
+import textwrap
+
 from dqn_cli.experiments.catalogue import choices, tuned_envs
 
 MAIN_HELP = """\
@@ -8,7 +10,7 @@ dqn: deep Q-learning experiments
 Usage: dqn COMMAND [KEY=VALUE ...]
 
 Commands:
-  train   Train an agent on an Atari game or a Gymnasium environment
+  train   Train an agent on an Atari game or a Gymnasium environment; resume; sweep
   eval    Score checkpoints, log their returns to TensorBoard, record episodes
   report  Compare runs: a table, figures with intervals, an HTML page
   watch   See a checkpoint play, with its Q-values, in a window or a video
@@ -25,39 +27,56 @@ Examples:
 dqn COMMAND --help lists a command's keys. dqn --version prints the version."""
 
 
+def _listed(label: str, names: list[str]) -> str:
+    return textwrap.fill(
+        ", ".join(names), 96, initial_indent=f"  {label:<13}", subsequent_indent=" " * 15
+    )
+
+
 def train_help() -> str:
+    envs = [*tuned_envs(), "any Atari ROM id (pong, breakout, ...)", "any Gymnasium id"]
+    groups = {"env": envs, "preset": [*choices("preset"), "or FILE.yaml"]}
+    groups |= {name: choices(name) for name in ("network", "optimizer", "replay", "exploration")}
+    groups["precision"] = ["auto", "float32", "bfloat16"]
+    listing = "\n".join(_listed(label, names) for label, names in groups.items())
     return f"""\
 Train an agent. A step is one action in one environment, which is 4 frames on Atari.
 
-Usage: dqn train env=NAME [KEY=VALUE ...]
+Usage: dqn train [-m] env=NAME [KEY=VALUE ...]
 
 Examples:
   dqn train env=cartpole
   dqn train env=breakout schedule.max_minutes=10
-  dqn train env=pong preset=nature seed=1 out=runs/pong-nature
-  dqn train env=gym env.id=my_module:Maze-v0 +env.kwargs.size=9
+  dqn train env=pong preset=rainbow network.noisy=false seed=1 out=runs/pong
+  dqn train env=my_module:Maze-v0 env.kwargs.size=9
+  dqn train resume=runs/pong
+  dqn train -m env=cartpole optimizer.learning_rate=1e-3,3e-4 seed=0,1,2 out=runs/lr
 
-Choices:
-  env        {", ".join(tuned_envs())};
-             any Atari ROM id (pong, breakout, space_invaders, ...);
-             any Gymnasium id with discrete actions (FrozenLake-v1, ...)
-  preset     {", ".join(choices("preset"))} (default: fast)
-  network    {", ".join(choices("network"))}
-  optimizer  {", ".join(choices("optimizer"))}
-  precision  auto, float32, bfloat16
+Choices (the default preset is fast; tabular for discrete states; td3 for continuous actions):
+{listing}
 
 Common keys:
   out=FOLDER               Where the run goes (default: a new folder in runs/)
+  resume=RUN               Go on with a run. A larger schedule.total_steps extends it
+  init=CHECKPOINT          Start from these weights
+  config=FILE              Take values from a file, such as a run's config.yaml
+  demos=PATH               Also learn from episodes that dqn play or dqn eval recorded
   seed=0
   schedule.total_steps     The run's length. Warm-up, exploration and replay shrink to fit
   schedule.max_minutes     Save and end after this long
-  env.num_envs             Parallel environments
+  env.num_envs             Parallel environments; env.workers runs them in processes
   env.sticky               Atari's action-repeat probability
   agent.gamma, agent.n_step, agent.double, network.dueling
   optimizer.learning_rate, replay.capacity, replay.batch_size
   checkpoint.every_steps, eval.every_steps
   format=json              Print the summary as JSON
-  dry_run=true             Show every key with its value, and the memory needed, then stop"""
+  dry_run=true             Show every key with its value, and the memory needed, then stop
+
+With -m, a job runs for each combination of values. Repeat the command to continue a sweep.
+  env=atari5               A suite of games: atari5, atari100k or atari57
+  parallel=N               The most jobs at a time (default: as many as fit)
+  trials=N                 Search with Optuna, over values such as 'interval(0.9,0.999)'
+  hydra/launcher=submitit_slurm"""
 
 
 def eval_help() -> str:
