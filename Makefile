@@ -47,10 +47,18 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/presets.py
 	$(BIN)/python benchmarks/sweep.py
+
+FAMILY := dqn2013 nature double prioritized dueling c51 qr iqn munchausen rainbow der btr pqn drqn
 
 reproduce: setup
 	$(BIN)/python benchmarks/scores.py
+	$(BIN)/python benchmarks/scores.py cartpole --presets $(FAMILY) --seeds 1 --episodes 32
+	$(BIN)/python benchmarks/scores.py pendulum --presets td3 ddpg
+	$(BIN)/python benchmarks/scores.py inverted_pendulum --presets lqr --episodes 10
+	$(BIN)/python benchmarks/family.py
+	$(BIN)/python benchmarks/ladder.py
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \

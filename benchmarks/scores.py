@@ -1,26 +1,24 @@
-"""Train the defaults on several seeds, and print each last checkpoint's evaluation mean.
+"""Train on several seeds, and print each last checkpoint's evaluation mean.
 
-python benchmarks/scores.py [ENV ...] [--seeds 5] [--first-seed 100] [--set KEY=VALUE]
+python benchmarks/scores.py [ENV ...] [--presets NAME ...] [--seeds 5] [--set KEY=VALUE]
 """
 
 import argparse
-import json
-import subprocess
-import sys
+import contextlib
+import io
+import itertools
 import tempfile
 import time
 from statistics import median
-from typing import Any
+
+import dqn_cli
 
 CLASSIC = ["cartpole", "acrobot", "mountain_car", "lunar_lander"]
 
 
-def dqn(*words: str) -> dict[str, Any]:
-    command = [sys.executable, "-m", "dqn_cli", *words, "format=json"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)
+def score(words: list[str]) -> float:
+    with tempfile.TemporaryDirectory() as out, contextlib.redirect_stderr(io.StringIO()):
+        return dqn_cli.train(*words, f"out={out}")["eval"]["mean_return"]
 
 
 def main() -> None:
@@ -28,23 +26,23 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("envs", nargs="*", default=CLASSIC)
+    parser.add_argument("--presets", nargs="+", default=[None])
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--set", action="append", default=[], help="passed on to dqn train")
     args = parser.parse_args()
 
-    for env in args.envs:
-        means = []
-        for seed in range(args.first_seed, args.first_seed + args.seeds):
-            with tempfile.TemporaryDirectory() as out:
-                started = time.perf_counter()
-                dqn("train", f"env={env}", f"seed={seed}", f"out={out}", *args.set)
-                seconds = time.perf_counter() - started
-                result = dqn("eval", f"checkpoint={out}", f"episodes={args.episodes}", "seed=1")
-            means.append(result["mean_return"])
-            print(f"{env} seed {seed}: {means[-1]:.1f}, trained in {seconds:.0f} s", flush=True)
-        print(f"{env}: median {median(means):.1f}, from {min(means):.1f} to {max(means):.1f}\n")
+    only_the_last = ["eval.every_steps=2e9", f"eval.episodes={args.episodes}"]
+    for env, preset in itertools.product(args.envs, args.presets):
+        words = [f"env={env}", *[f"preset={preset}"] * bool(preset), *args.set]
+        started, seeds = time.process_time(), range(args.first_seed, args.first_seed + args.seeds)
+        means = [score([*words, *only_the_last, f"seed={seed}"]) for seed in seeds]
+        print(
+            f"{' '.join(words)}: median {median(means):.1f} of {[round(x, 1) for x in means]}, "
+            f"{(time.process_time() - started) / args.seeds:.0f} s of CPU each",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-BASELINE = "plain JAX"
 # The baseline's exploration, target period and warm-up, so that both do the same work.
 SAME_WORK = [
     "schedule.total_steps=12_000",
@@ -35,6 +34,24 @@ def steps_per_s(command: list[str]) -> float:
     return float(json.loads(done.stdout.splitlines()[-1])["steps_per_s"])
 
 
+def compare(commands: dict[str, list[str]], rounds: int) -> None:
+    """Run the commands in turns, and print each one's speed as a ratio to the first's."""
+    speeds: dict[str, list[float]] = {name: [] for name in commands}
+    for number in range(1, rounds + 1):
+        for name, command in commands.items():
+            with tempfile.TemporaryDirectory() as out:
+                speeds[name].append(steps_per_s(command + [f"out={out}"] * (name == "dqn")))
+            print(f"round {number}: {name:<9} {speeds[name][-1]:6.0f} steps/s", flush=True)
+    print()
+    baseline = next(iter(commands))
+    for name, values in speeds.items():
+        ratios = [value / base for value, base in zip(values, speeds[baseline], strict=True)]
+        print(
+            f"{name:<9} {median(values):6.0f} steps/s  {median(ratios):.2f}x {baseline} "
+            f"(rounds: {min(ratios):.2f} to {max(ratios):.2f})"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -47,23 +64,8 @@ def main() -> None:
 
     baseline = [sys.executable, str(Path(__file__).with_name("plain_jax_dqn.py")), args.game]
     ours = [sys.executable, "-m", "dqn_cli", "train", f"env={args.game}", "preset=nature"]
-    speeds: dict[str, list[float]] = {}
-    for number in range(1, args.rounds + 1):
-        with tempfile.TemporaryDirectory() as out:
-            commands = {
-                BASELINE: baseline,
-                "dqn": [*ours, *SAME_WORK, *args.overrides, f"out={out}", "format=json"],
-            } | ({"peer": shlex.split(args.peer)} if args.peer else {})
-            for name, command in commands.items():
-                speeds.setdefault(name, []).append(steps_per_s(command))
-                print(f"round {number}: {name:<9} {speeds[name][-1]:6.0f} steps/s", flush=True)
-    print()
-    for name, values in speeds.items():
-        ratios = [value / base for value, base in zip(values, speeds[BASELINE], strict=True)]
-        print(
-            f"{name:<9} {median(values):6.0f} steps/s  {median(ratios):.2f}x {BASELINE} "
-            f"(rounds: {min(ratios):.2f} to {max(ratios):.2f})"
-        )
+    commands = {"plain JAX": baseline, "dqn": [*ours, *SAME_WORK, *args.overrides, "format=json"]}
+    compare(commands | ({"peer": shlex.split(args.peer)} if args.peer else {}), args.rounds)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,72 @@
+"""Fill a million-step Atari replay through the command, and measure memory, saving and resuming.
+
+    python benchmarks/full_replay.py [--game pong] [--capacity 1_000_000]
+
+Random play fills it, to save time. The Nature learner then runs until SIGTERM stops it.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+GIB, MIB = 2**30, 2**20
+
+
+def watch(words: list[str], run: Path, steps: int) -> tuple[psutil.Popen, list[tuple[int, int]]]:
+    """Train until a checkpoint reaches `steps`. Return the memory in use at each checkpoint."""
+    command = [sys.executable, "-m", "dqn_cli", "train", *words]
+    process, memory = psutil.Popen(command, stdout=subprocess.DEVNULL), {}
+    while max(memory, default=0) < steps:
+        time.sleep(0.1)
+        if process.poll() is not None:
+            sys.exit("The run ended early.")
+        if (run / "summary.json").exists():
+            saved = json.loads((run / "summary.json").read_text())["checkpoint_steps"] or 0
+            memory[saved] = process.memory_info().rss
+    return process, sorted(memory.items())
+
+
+def stop(process: psutil.Popen) -> None:
+    status = Path(f"/proc/{process.pid}/status")
+    started, peak_kib = time.perf_counter(), 0
+    process.terminate()
+    while process.poll() is None:
+        lines = [line for line in status.read_text().splitlines() if line.startswith("VmHWM")]
+        peak_kib = int(lines[0].split()[1]) if lines else peak_kib
+        time.sleep(0.01)
+    seconds = time.perf_counter() - started
+    print(f"SIGTERM to exit: {seconds:.2f} s. Peak memory: {peak_kib * 1024 / GIB:.2f} GiB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--game", default="pong")
+    parser.add_argument("--capacity", type=int, default=1_000_000)
+    args = parser.parse_args()
+    full = args.capacity + 20_000
+    with tempfile.TemporaryDirectory() as folder:
+        run = Path(folder)
+        words = [f"env={args.game}", "preset=nature", f"replay.capacity={args.capacity}"]
+        words += [f"schedule.warmup_steps={full}", "checkpoint.every_steps=10_000", f"out={run}"]
+        process, memory = watch(words, run, full + 10_000)
+        stop(process)
+        print("GiB at the last checkpoints:", [f"{rss / GIB:.2f}" for _, rss in memory[-5:]])
+        for pattern in ("state/replay*", "state/newest.zst", "checkpoints/*"):
+            sizes = [path.stat().st_size for path in run.glob(pattern)]
+            print(f"{pattern}: {len(sizes)} files, {sum(sizes) / MIB:.1f} MiB")
+        saved = json.loads((run / "summary.json").read_text())["checkpoint_steps"]
+        started = time.perf_counter()
+        process, _ = watch([f"resume={run}", "checkpoint.every_steps=16"], run, saved + 1)
+        print(f"Resume to the next step's checkpoint: {time.perf_counter() - started:.0f} s")
+        stop(process)
+        print("Resumes:", json.loads((run / "summary.json").read_text())["resumes"])
+
+
+if __name__ == "__main__":
+    main()
