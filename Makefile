@@ -9,7 +9,7 @@ EXTRAS := box2d,mujoco,mp4,search,slurm,dev
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test test-slurm lint bench reproduce lock
+.PHONY: setup demo test crash-test test-slurm lint bench reproduce lock
 
 setup: $(INSTALLED)
 
@@ -33,6 +33,9 @@ demo: setup
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 2
 
+crash-test: setup
+	DQN_KILLS=50 $(BIN)/pytest --quiet tests/test_faults.py -k random_moments
+
 test-slurm: setup
 	scripts/one_node_slurm.sh $(BIN)/pytest --quiet tests/test_sweep_cluster.py
 
@@ -44,10 +47,18 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/presets.py
 	$(BIN)/python benchmarks/sweep.py
+
+FAMILY := dqn2013 nature double prioritized dueling c51 qr iqn munchausen rainbow der btr pqn drqn
 
 reproduce: setup
 	$(BIN)/python benchmarks/scores.py
+	$(BIN)/python benchmarks/scores.py cartpole --presets $(FAMILY) --seeds 1 --episodes 32
+	$(BIN)/python benchmarks/scores.py pendulum --presets td3 ddpg
+	$(BIN)/python benchmarks/scores.py inverted_pendulum --presets lqr --episodes 10
+	$(BIN)/python benchmarks/family.py
+	$(BIN)/python benchmarks/ladder.py
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
