@@ -21,7 +21,8 @@ from PIL import Image
 from dqn_cli.cli.main import main as run_command
 from dqn_cli.report.runs import EVALUATION, Measure, read_run
 
-FIRST_SEED = 100  # The presets were tuned on seeds below 10.
+FIRST_SEED = 100  # The presets were tuned on other seeds.
+CHECKPOINT_PERIODS = {"taxi": 2000, "cliff_walking": 1000, "frozen_lake": 4000}
 CAR, CAR_BAR = "env=mountain_car", -130
 CAR_CURVE = "eval.every_steps=5000"
 # Each figure's runs, and which picture of their report it is.
@@ -76,21 +77,25 @@ def _steps(counts: list[float]) -> str:
 
 
 def tables(out: Path) -> None:
-    """Give exact returns, and the first checkpoint from which all are within 2% of the optimum."""
-    for env, period in {"taxi": 2000, "cliff_walking": 1000, "frozen_lake": 4000}.items():
+    for env in CHECKPOINT_PERIODS:
         for preset in "tabular", "dyna", "value_iteration":
-            text = f"env={env} preset={preset} checkpoint.every_steps={period}"
-            finals, settled = [], []
-            for run in train(text, out / env / preset, 3):
-                # The cap changes none of the optima, and spares a lost walker 10,000 steps.
-                curve = evaluate("episodes=1 max_steps=200", run / "checkpoints" / "*")
-                optimum, since = curve[-1]["optimal_return"], math.inf
-                for point in curve:
-                    near = point["exact_return"] >= optimum - 0.02 * abs(optimum)
-                    since = min(since, point["steps"]) if near else math.inf
-                finals.append(f"{curve[-1]['exact_return']:.3f}")
-                settled.append(since)
-            print(f"{env} {preset}: {', '.join(finals)} of {optimum:.3f}; from {_steps(settled)}")
+            _table(out, env, preset)
+
+
+def _table(out: Path, env: str, preset: str) -> None:
+    """Give exact returns, and the first checkpoint from which all are within 2% of the optimum."""
+    text = f"env={env} preset={preset} checkpoint.every_steps={CHECKPOINT_PERIODS[env]}"
+    finals, settled = [], []
+    for run in train(text, out / env / preset, 3):
+        # The cap changes none of the optima, and spares a lost walker 10,000 steps.
+        curve = evaluate("episodes=1 max_steps=200", run / "checkpoints" / "*")
+        optimum, since = curve[-1]["optimal_return"], math.inf
+        for point in curve:
+            near = point["exact_return"] >= optimum - 0.02 * abs(optimum)
+            since = min(since, point["steps"]) if near else math.inf
+        finals.append(f"{curve[-1]['exact_return']:.3f}")
+        settled.append(since)
+    print(f"{env} {preset}: {', '.join(finals)} of {optimum:.3f}; from {_steps(settled)}")
 
 
 def features(out: Path) -> None:
@@ -132,7 +137,9 @@ def replay(out: Path) -> None:
         "no_target": "schedule.target_period_steps=0",
     }
     for name, change in variants.items():
-        runs = train(f"{CAR} {CAR_CURVE} {change}", out / "replay" / name, 3)
+        runs = train(
+            f"{CAR} schedule.total_steps=100_000 {CAR_CURVE} {change}", out / "replay" / name, 3
+        )
         print(f"mountain_car {name}: {scores(runs)}; first {CAR_BAR} at {steps_to_bar(runs)}")
 
 
@@ -142,7 +149,7 @@ def demos(out: Path) -> None:
     if not recording.exists():
         played = evaluate("episodes=20", teacher, f"record={recording}")
         print(f"recorded: {sum(played['lengths']):,} steps, mean {played['mean_return']:.1f}")
-    text = f"{CAR} preset=dqfd schedule.total_steps=50_000 {CAR_CURVE}"
+    text = f"{CAR} preset=dqfd schedule.total_steps=30_000 {CAR_CURVE}"
     without = "schedule.pretrain_updates=0 agent.demo_margin=0"
     for name, runs in {
         "with": train(text, out / "demos" / "with", 3, f"demos={recording}"),

@@ -86,3 +86,8 @@ def stop_after(monkeypatch, steps):
             signal.raise_signal(signal.SIGTERM)
 
     monkeypatch.setattr(Recorder, "count", count_then_signal)
+
+
+def train_briefly(dqn, text):
+    """Train into `run`, with no evaluation and one checkpoint, and return the summary."""
+    return dqn(f"train {text} out=run eval.every_steps=0 checkpoint.every_steps=0 format=json").json

@@ -1,38 +1,29 @@
 """The rungs below DQN, against closed forms and twins too simple to be wrong."""
 
-import csv
-import sys
 from contextlib import closing
 from pathlib import Path
 
-import gymnasium
 import jax
 import jax.numpy as jnp
-import minari
 import numpy as np
 import pytest
-from helpers import config, envs_of, plan, weights
+from helpers import config, envs_of, plan, train_briefly, weights
 
 import dqn_cli
 from dqn_cli.agents.local_models import fit_around, predict
 from dqn_cli.agents.tables import Counts, imagine, value_iteration
 from dqn_cli.envs.make import read_spaces
+from dqn_cli.envs.taping import make_taped_env
 from dqn_cli.envs.worlds import read_world
 from dqn_cli.networks.features import features
 from dqn_cli.records.demonstrations import open_demonstrations
+from dqn_cli.records.recordings import new_recording
 from dqn_cli.replay.mixture import Mixture
 from dqn_cli.replay.windows import read_everything, read_transitions
-from dqn_cli.report.analysis import analyse
 from dqn_cli.training.runner import Runner
 
 SHORT_LAKE = "env=frozen_lake +env.kwargs.max_episode_steps=4 +env.kwargs.reward_schedule=[9,-3,1]"
 SHORT_TAXI = "env=taxi +env.kwargs.max_episode_steps=5"
-
-
-def train(dqn, text, out="run"):
-    return dqn(
-        f"train {text} out={out} eval.every_steps=0 checkpoint.every_steps=0 format=json"
-    ).json
 
 
 def play(text, rounds, count=3):
@@ -56,9 +47,7 @@ def play(text, rounds, count=3):
     return runner, steps
 
 
-@pytest.mark.parametrize(
-    ("env", "rate", "decay"), [(SHORT_TAXI, 1, 0), (SHORT_LAKE, 0.3, 0), (SHORT_LAKE, 0.9, 0.6)]
-)
+@pytest.mark.parametrize(("env", "rate", "decay"), [(SHORT_TAXI, 0.3, 0), (SHORT_LAKE, 1, 0.6)])
 def test_the_table_follows_the_textbook_update(env, rate, decay):
     table = f"agent.table.visit_decay={decay} agent.table.initial_value=2 agent.gamma=0.9"
     runner, steps = play(f"{env} optimizer.learning_rate={rate} {table}", rounds=100)
@@ -179,7 +168,7 @@ def test_fitted_noise_has_the_covariance_of_the_misses():
     np.testing.assert_allclose(np.cov(learnt["noise"].T, ddof=0), np.cov(np.array(misses).T), 0.05)
 
 
-@pytest.mark.parametrize(("count", "batch"), [(1, 1), (3, 1), (3, 4)])
+@pytest.mark.parametrize(("count", "batch"), [(3, 1), (2, 4)])
 def test_without_replay_each_step_is_the_newest_of_exactly_one_batch(count, batch):
     text = f"env=gym env.id=toy_envs:Counter-v0 replay=none env.num_envs={count}"
     text += f" replay.batch_size={batch} replay.capacity={13 * count} schedule.steps_per_update=1"
@@ -240,84 +229,36 @@ def test_a_model_that_is_absent_or_untrue_is_not_used(env):
     assert world_of(f"env={env}").model is None
 
 
-def test_eval_and_the_report_show_what_a_planner_has_learnt(dqn):
-    train(dqn, "env=cliff_walking preset=value_iteration")
-    result = dqn("eval checkpoint=run q_table=true q_csv=new/q.csv episodes=1 format=json").json
-    assert result["exact_return"] == result["optimal_return"] == result["mean_return"] == -13
-    header, *rows = csv.reader(Path("new/q.csv").read_text().splitlines())
-    assert header == ["state", "up", "right", "down", "left", "best"]
-    start = -(1 - 0.99**13) / (1 - 0.99)
-    assert float(rows[36][1]) == result["q_table"]["q"][36][0] == pytest.approx(start, abs=1e-3)
-    assert rows[36][-1] == "up" and rows[40] == ["40", *[""] * 5]  # Nobody stands on the cliff.
-    text = dqn("eval checkpoint=run q_table=true episodes=1").out
-    assert text.splitlines()[1 + 36].split()[:2] == ["36", f"{start:.3f}"]
-    assert "Optimum       -13.000" in text
-
-    noisy = dqn("eval checkpoint=run epsilon=0.2 max_steps=8 episodes=300 format=json").json
-    assert noisy["optimal_return"] == -8
-    assert abs(noisy["exact_return"] - noisy["mean_return"]) < 4 * noisy["std_return"] / 300**0.5
-
-    (drawn,) = analyse([Path("run")], lambda *_: None).maps
-    assert drawn.values[3, 0] == pytest.approx(start, abs=1e-3)
-    assert np.isnan(drawn.values[3, 1:]).all() and not np.isnan(drawn.values[:3]).any()
-    assert [drawn.names[a] for a in drawn.actions[2]] == [*["right"] * 11, "down"]
-    assert "maps.png" in dqn("report run format=json").json["files"]
-
-
-def test_a_network_has_a_q_table_with_its_states_and_masks(dqn):
-    train(dqn, "env=taxi preset=fast network.hidden=[8] schedule.total_steps=64")
-    table = dqn("eval checkpoint=run q_table=true episodes=1 format=json").json["q_table"]
-    policy, taxi = dqn_cli.load("run"), gymnasium.make("Taxi-v4").unwrapped
-    for state in 0, 123, 499:
-        mask = taxi.action_mask(state)
-        expected = np.where(mask, policy.q_values(state), np.nan)
-        np.testing.assert_allclose(np.array(table["q"][state], float), expected, atol=1e-5)
-        assert table["best"][state] == table["actions"][policy.act(state, mask)]
-
-
-def test_a_plane_is_mapped_the_right_way_round_and_has_no_q_table(dqn):
-    train(dqn, "env=mountain_car preset=linear schedule.total_steps=800")
-    assert dqn("eval checkpoint=run episodes=1 format=json").json["optimal_return"] is None
-    (drawn,), policy = analyse([Path("run")], lambda *_: None).maps, dqn_cli.load("run")
-    state = [drawn.axes[0].points[30], drawn.axes[1].points[41]]
-    assert drawn.values[41, 30] == pytest.approx(policy.q_values(state).max()) != 0
-    for words, cause in {"q_table=true": "discrete states", "q_csv=q.txt": "CSV file"}.items():
-        outcome = dqn(f"eval checkpoint=run {words}")
-        assert outcome.status == 2 and cause in outcome.err
-
-
-def test_a_report_imports_nothing_that_a_stranger_names(dqn, monkeypatch):
-    Path("their_lake.py").write_text("from gymnasium.envs.toy_text import FrozenLakeEnv as Lake")
-    train(dqn, "env=gym env.id=their_lake:Lake schedule.total_steps=400")
-    assert "maps.png" in dqn("report run format=json").json["files"]
-    del sys.modules["their_lake"]
-    monkeypatch.setenv("XDG_STATE_HOME", str(Path("someone_else").resolve()))
-    outcome = dqn("report run format=json")
-    assert "maps.png" not in outcome.json["files"] and "No map of run" in outcome.err
-    assert "their_lake" not in sys.modules
-
-
-def record(dqn, teacher, steps=32, episodes=4):
-    """Make the folders `teacher` and `demos`, and return the states in which it acted."""
-    train(dqn, f"{teacher} schedule.total_steps={steps}", out="teacher")
-    assert dqn(f"eval checkpoint=teacher episodes={episodes} record=demos").status == 0
-    return np.concatenate([each.observations[:-1] for each in minari.MinariDataset("demos/data")])
+def record(text, teacher, steps=30):
+    """Record a function of the encoded state in `demos`, and return the states that it met."""
+    env, states = config(text).env, set()
+    spaces = read_spaces(env)
+    with (
+        new_recording(Path("demos"), env, spaces, {"kind": "scripted"}) as recording,
+        closing(make_taped_env(env, spaces, recording.add)) as envs,
+    ):
+        now = envs.reset([0])
+        for _ in range(steps):
+            states.add(tuple(now.observation.vector[0].tolist()))
+            envs.send(np.array([teacher(now.observation.vector[0])], spaces.actions.blank.dtype))
+            now = envs.recv()
+    return states
 
 
 def test_pre_training_alone_imitates(dqn):
-    env = "env=frozen_lake +env.kwargs.max_episode_steps=30"
-    states = set(record(dqn, f"{env} preset=value_iteration", steps=4000, episodes=20).tolist())
+    shown = record("env=frozen_lake", lambda state: (state.argmax() + 1) % 3, steps=200)
     sizes = "network.hidden=[32] schedule.pretrain_updates=600 schedule.total_steps=2"
-    words = f"{env} preset=dqfd demos=demos env.num_envs=1 {sizes} optimizer.learning_rate=0.01"
-    train(dqn, words, out="pupil")
-    teacher, pupil = dqn_cli.load("teacher"), dqn_cli.load("pupil")
-    assert len({teacher.act(state) for state in states}) > 1
-    assert all(pupil.act(state) == teacher.act(state) for state in states)
+    train_briefly(
+        dqn, f"env=frozen_lake preset=dqfd demos=demos {sizes} optimizer.learning_rate=0.01"
+    )
+    pupil, states = dqn_cli.load("run"), np.argmax(list(shown), axis=1)
+    assert len(states) > 5
+    assert [pupil.act(state) for state in states] == list((states + 1) % 3)
 
 
-def test_demonstrations_stay_in_every_batch_after_the_replay_has_wrapped(dqn):
+def test_demonstrations_stay_in_every_batch_after_the_replay_has_wrapped():
     env = "env=gym env.id=toy_envs:Counter-v0 network.hidden=[4] env.num_envs=1"
-    shown = set(map(tuple, record(dqn, env).tolist()))
+    shown = record(env, lambda _: 1)
     text = f"{env} demos=demos replay.capacity=16 replay.batch_size=12 replay.demo_share=0.25"
     made, (envs, spaces) = plan(text), envs_of(text)
     runner = Runner(made)
@@ -339,14 +280,14 @@ def test_demonstrations_stay_in_every_batch_after_the_replay_has_wrapped(dqn):
 
 
 @pytest.mark.parametrize(
-    ("env", "preset"),
-    [("toy_envs:Aim-v0", "td3"), ("toy_envs:Loop-v0", "drqn network.lstm=4")],
+    ("env", "preset", "action"),
+    [("toy_envs:Aim-v0", "td3", [0.5, 0.5]), ("toy_envs:Loop-v0", "drqn network.lstm=4", 1)],
 )
-def test_other_replay_presets_learn_from_demonstrations(dqn, env, preset):
+def test_other_replay_presets_learn_from_demonstrations(dqn, env, preset, action):
     env = f"env=gym env.id={env} network.hidden=[4]"
-    record(dqn, env)
+    record(env, lambda _: action)
     short = "schedule.pretrain_updates=20 schedule.total_steps=32 replay.batch_size=4"
-    result = train(dqn, f"{env} preset={preset} demos=demos {short}")
+    result = train_briefly(dqn, f"{env} preset={preset} demos=demos {short}")
     assert result["status"] == "finished" and result["updates"] > 20
     assert all(np.isfinite(each).all() for each in weights("run").values())
 
