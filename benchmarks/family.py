@@ -18,10 +18,14 @@ import numpy as np
 from known_answers import one_hot
 
 import dqn_cli
+from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.observations import Observation
+from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.networks.q_network import QNetwork
 from dqn_cli.records.checkpoint import find_checkpoint, list_checkpoints
+from dqn_cli.training.plan import make_plan
 from dqn_cli.training.policy import fitted_weights, read_trained
+from dqn_cli.training.runner import Runner
 
 PLAIN = "network.dueling=false network.standardize=false agent.n_step=1 checkpoint.every_steps=0"
 RANDOM_PLAY = "schedule.epsilon.end=1"
@@ -50,25 +54,39 @@ def overestimate(seed: int, double: bool) -> float:
         return float(np.mean([dqn_cli.load(path).q_values(one_hot(0, 2)) for path in paths]))
 
 
-def cliffwalk_updates(seed: int, replay: str, size: int = 10, limit: int = 100_000) -> int:
-    """Updates on single transitions from a memory of random play, until Q is nearly right."""
+def cliffwalk_updates(seed: int, replay: str, size: int = 10) -> int:
+    """Updates on single transitions until Q is nearly right.
+
+    As in the paper, the memory holds every sequence of actions once, so one episode in it pays.
+    """
     words = (
-        f"env.kwargs.size={size} replay={replay} {RANDOM_PLAY} agent.gamma={1 - 1 / size} "
-        "agent.loss=squared network.hidden=[] network.init=zeros optimizer=sgd "
-        "optimizer.learning_rate=0.25 optimizer.final_rate_share=1 replay.batch_size=1 "
-        f"schedule.target_period_steps=0 schedule.warmup_steps=10_000 schedule.total_steps=20_000 "
-        f"schedule.steps_per_update={10_000 / limit} checkpoint.every_steps=200 checkpoint.keep=0"
+        f"env=known_answers:BlindCliffwalk-v0 env.kwargs.size={size} env.num_envs=1 {PLAIN} "
+        f"replay={replay} agent.gamma={1 - 1 / size} agent.loss=squared network.hidden=[] "
+        "network.init=lecun optimizer=sgd optimizer.learning_rate=0.25 replay.batch_size=1 "
+        "optimizer.final_rate_share=1 schedule.target_period_steps=0 schedule.warmup_steps=0 "
+        f"schedule.steps_per_update=1 replay.capacity={2 ** (size + 1)} seed={seed}"
     )
-    words += " replay.priority_exponent=1" * (replay == "prioritized")
+    job = train_job(words.split())
+    plan = make_plan(job.config, job.spaces)
+    runner, envs = Runner(plan), make_envs(plan.config.env, plan.spaces, 1)
+    observe = jax.jit(plan.agent.observe)
+    memory = observe(runner.state.memory, plan.spaces.actions.blank, envs.reset([0]))
+    for actions in np.indices((2,) * size, np.int32).reshape(size, -1, 1).swapaxes(0, 1):
+        for action in actions:
+            envs.send(action)
+            memory = observe(memory, action, timestep := envs.recv())
+            if timestep.first[0]:
+                break
+    runner.state = runner.state._replace(memory=memory)
+
     truth = np.zeros((size, 2))
     truth[np.arange(size), np.arange(size) % 2] = (1 - 1 / size) ** np.arange(size)[::-1]
-    with trained("BlindCliffwalk", words, seed) as (run, _):
-        for path in list_checkpoints(run)[50:]:
-            checkpoint = read_trained(path)
-            q = checkpoint.arrays["q/kernel"] + checkpoint.arrays["q/bias"]
-            if ((q - truth) ** 2).mean() < 1e-3:
-                return (checkpoint.steps - 10_000) * limit // 10_000
-    return limit
+    while runner.updates < 100_000:
+        runner.learn(runner.updates + 100)
+        q = runner.weights()["q"]
+        if ((q["kernel"] + q["bias"] - truth) ** 2).mean() < 1e-3:
+            break
+    return runner.updates
 
 
 def quantiles(seed: int, distribution: str) -> list[float]:

@@ -2,7 +2,7 @@
 
     python benchmarks/td3.py --python PEERS_PYTHON [--rounds 3] [KEY=VALUE ...]
 
-PEERS_PYTHON has `pip install stable-baselines3 sbx-rl 'gymnasium[mujoco]'`. All three play Hopper in
+PEERS_PYTHON has `pip install stable-baselines3 sbx-rl 'gymnasium[mujoco]'`. All play Hopper in
 4 environments, with 256-256 networks and one update of batch 256 for each step.
 """
 

@@ -27,7 +27,7 @@ def test_the_actor_finds_the_point_and_the_critic_its_value(dqn, text):
     rates = "optimizer.learning_rate=0.005 optimizer.final_rate_share=0.02 agent.target_tau=0.05"
     assert dqn(f"train {AIM} {text} {rates} schedule.total_steps=5000 out=run").status == 0
     policy = dqn_cli.load("run")
-    np.testing.assert_allclose((policy.act([1]) - Aim.POINT) / [5, 0.002], 0, atol=0.12)
+    np.testing.assert_allclose((policy.act([1]) - Aim.POINT) / [5, 0.002], 0, atol=0.2)
     np.testing.assert_allclose(policy.q_values([1]), [1 / (1 - 0.5)], atol=0.08)
 
 

@@ -11,7 +11,7 @@ from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import GROUPS, choices
 from dqn_cli.experiments.compose import check, compose, group_values, parse_value, updated
 from dqn_cli.experiments.config_files import LABEL, read_settings, read_yaml
-from dqn_cli.experiments.environments import identify, resolve_environment
+from dqn_cli.experiments.environments import Environment, identify, resolve_environment
 from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
 from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import find_checkpoint, nearest_path, read_checkpoint, run_of
@@ -71,7 +71,8 @@ def train_job(words: Sequence[str]) -> TrainJob:
             check_unused(out)
         job = TrainJob(*_new_run(values, options), out, options)
     check_spaces(job.config, job.spaces)
-    check_in_use(job.config, [key for key, value in values.items() if value is not None])
+    typed = [key + "." * (key in GROUPS) for key, value in values.items() if value is not None]
+    check_in_use(job.config, typed)
     return job
 
 
@@ -98,10 +99,8 @@ def _new_run(typed: Mapping[str, Any], options: TrainOptions) -> tuple[TrainConf
     for key in values:
         if key.startswith("env.atari.") and env.kind != "atari":
             raise UsageError(f"{key} is for Atari games, and {env.id} is not one. Leave it out.")
-    if (
-        values.get("network.noisy") is False
-    ):  # Without its noise, a noisy preset must still explore.
-        groups.setdefault("exploration", "epsilon")
+    if "exploration" in groups:
+        _check_exploration(groups["exploration"], env)
     preset = groups.setdefault("preset", env.default_preset)
     values["preset"] = str(values.pop(LABEL, preset))
     tuning = ",".join(
@@ -111,6 +110,13 @@ def _new_run(typed: Mapping[str, Any], options: TrainOptions) -> tuple[TrainConf
     config = check(TrainConfig, compose("train", groups, values))
     spaces = env.spaces or read_spaces(config.env)
     return _with_room_for_demos(config, spaces), spaces
+
+
+def _check_exploration(name: str, env: Environment) -> None:
+    for_continuous = "schedule.action_noise.scale" in group_values({"exploration": name})
+    if for_continuous != env.kind.startswith("continuous"):
+        kind = "continuous" if for_continuous else "discrete"
+        raise UsageError(f"exploration={name} is for {kind} actions, and {env.id} has none.")
 
 
 def _with_room_for_demos(config: TrainConfig, spaces: Spaces) -> TrainConfig:
@@ -127,7 +133,10 @@ def _from_files(typed: dict[str, Any], options: TrainOptions) -> dict[str, Any]:
     """Take the keys that name files out of `typed`, and return those files' values."""
     filed: dict[str, Any] = {}
     if path := as_path(typed.pop("config", None)):
-        filed = read_settings(path / CONFIG if path.is_dir() else path, SETTING_KEYS)
+        path = path / CONFIG if path.is_dir() else path
+        filed = read_settings(path, SETTING_KEYS)
+        if path.name == CONFIG and path.with_name(SUMMARY).exists():  # A run's, so maybe not ours.
+            trust.require(check(TrainConfig, read_yaml(path)).to_json(), path, options.trust)
     if _is_file(typed.get("preset")):
         path = Path(typed.pop("preset")).expanduser()
         filed |= {LABEL: path.stem} | read_settings(path, SETTING_KEYS)
@@ -137,7 +146,8 @@ def _from_files(typed: dict[str, Any], options: TrainOptions) -> dict[str, Any]:
         path = Path(typed["init"])  # With no environment named, the old run gives the settings.
         old = check(TrainConfig, read_checkpoint(path).config).to_json()
         trust.require(old, path, options.trust)
-        kept = {f"{part}.{k}": v for part in ("env", "network") for k, v in old[part].items()}
+        parts = ["env"] if (filed | typed).keys() & {"preset", LABEL} else ["env", "network"]
+        kept = {f"{part}.{k}": v for part in parts for k, v in old[part].items()}
         atari = {f"env.atari.{k}": v for k, v in (kept.pop("env.atari") or {}).items()}
         base = {"preset": old["preset"]} if old["preset"] in choices("preset") else {}
         filed = base | kept | atari | filed
@@ -162,7 +172,9 @@ def _resumed_job(folder: Path, typed: Mapping[str, Any], options: TrainOptions) 
         values |= {"env.id": env.id} | ({"env.sticky": env.sticky} if env.sticky else {})
         values.pop("env", None)
     groups = {g: _choice(g, values.pop(g)) for g in GROUPS if g in values and g != "preset"}
-    config = check(TrainConfig, updated(old.to_json(), group_values(groups) | values))
+    # What a chosen file derives from other values was fixed at the first start.
+    chosen = {k: v for k, v in group_values(groups).items() if not str(v).startswith("${")}
+    config = check(TrainConfig, updated(old.to_json(), chosen | values))
     check_resumable(old, config)
     trust.require(config.to_json(), folder, options.trust)
     job = TrainJob(config, read_spaces(config.env), folder, options, resume=True)
