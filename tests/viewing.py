@@ -77,6 +77,7 @@ class Desktop:
     def __init__(self, display):
         paths = os.pathsep.join(str(folder) for folder in Path(__file__).resolve().parents[:2])
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SDL_", "WAYLAND_"))}
+        self.display = display
         self._environment = inherited | {"DISPLAY": display, "PYTHONPATH": paths}
 
     @contextmanager

@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from dqn_cli.envs.rendering import prepare_rendering
 from dqn_cli.envs.settings import WRAPPER_KEY, GymSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import EnvError, UsageError, suggest
@@ -24,10 +25,7 @@ def make_gym_env(settings: GymSettings, render: bool = False) -> gymnasium.Env[A
     kwargs = {"disable_env_checker": True} | settings.kwargs
     if render:
         with closing(make_gym_env(settings)) as env:
-            if "rgb_array" not in env.metadata.get("render_modes", []):
-                raise UsageError(f"{settings.id} cannot render to rgb_array, so it has no video.")
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+            prepare_rendering(env, settings.id)
         kwargs["render_mode"] = "rgb_array"
     with warnings.catch_warnings(action="ignore"):
         env = _make(settings, kwargs)

@@ -9,6 +9,7 @@ import numpy as np
 from dqn_cli.envs.base import Timestep
 from dqn_cli.envs.gym_factory import MASK_KEY, blamed_on, declared_spaces, make_gym_env
 from dqn_cli.envs.observations import Observation, concatenate
+from dqn_cli.envs.rendering import picture_of
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.trails import Trail
@@ -95,10 +96,12 @@ class GymGroup:
         return self._spaces.encode([observation], [mask if usable else None])
 
     def render(self) -> np.ndarray:
-        try:
-            return np.array(self._envs[0].render())
-        except gymnasium.error.DependencyNotInstalled as error:
-            raise UsageError(f"Rendering needs a package that is missing: {error}") from error
+        with blamed_on(self._settings.id, "render"):
+            try:
+                return picture_of(self._envs[0])
+            except gymnasium.error.DependencyNotInstalled as error:
+                missing = error
+        raise UsageError(f"Rendering needs a package that is missing: {missing}") from missing
 
     def steps_per_second(self) -> float:
         return float(self._envs[0].metadata.get("render_fps") or 30)

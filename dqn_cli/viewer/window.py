@@ -41,6 +41,9 @@ class Window:
 
     def __init__(self, title: str, picture: np.ndarray) -> None:
         pygame.display.init()  # An environment may have shut pygame down as it closed.
+        if pygame.display.get_driver() == "x11":
+            # SDL would paint with OpenGL, and freeze once MuJoCo had made its own context current.
+            os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
         height, width = picture.shape[:2]
         room = pygame.display.get_desktop_sizes()[0]
         scale = min(1, DESKTOP_SHARE * room[0] / width, DESKTOP_SHARE * room[1] / height)
