@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import LOOP
 from PIL import Image, ImageSequence
-from viewing import LAMP, WAIT_S, has_desktop, untrained, virtual_desktop
+from viewing import LAMP, WAIT_S, Lamp, has_desktop, untrained, virtual_desktop
 
 import dqn_cli
 from dqn_cli.envs.action_names import action_names
@@ -53,6 +53,25 @@ def test_a_gif_keeps_every_pixel_and_the_pace(tmp_path):
     shown, durations = zip(*gif_frames("a.gif"), strict=True)
     np.testing.assert_array_equal(shown, pictures)
     assert sum(durations) == 400
+
+
+def test_a_gif_of_a_fast_environment_is_not_in_slow_motion(tmp_path):
+    video = Video(tmp_path / "a.gif", frames_per_second=125)
+    for step in range(150):
+        video.add(np.full((4, 4, 3), step, np.uint8))
+    video.save()
+    durations = [duration for _, duration in gif_frames("a.gif")]
+    assert (sum(durations), min(durations)) == (1200, 20)
+
+
+@pytest.mark.parametrize(("slow_s", "rendered"), [(1e-12, [0, 1, 5, 10]), (60, [*range(13)])])
+def test_a_slow_environment_renders_only_what_is_shown(dqn, monkeypatch, slow_s, rendered):
+    monkeypatch.setattr(performance, "SLOW_RENDER_S", slow_s)
+    steps, render = [], Lamp.render
+    monkeypatch.setattr(Lamp, "render", lambda self: steps.append(self.steps) or render(self))
+    untrained(f"{LAMP} {SMALL} +env.kwargs.length=13")
+    assert "in 13 steps" in dqn("watch checkpoint=run trust=true video=a.gif fps=2").out
+    assert steps == rendered
 
 
 def test_the_bars_show_the_policys_values_and_its_masks(dqn, drawn):
@@ -119,7 +138,10 @@ def test_continuous_actions_get_a_bar_each_and_a_value_if_there_is_one(dqn, draw
         ("breakout", ["NOOP", "FIRE", "RIGHT", "LEFT"]),
         ("pendulum env.discretize=3", ["-2", "0", "2"]),
         ("FrozenLake8x8-v1", ["left", "down", "right", "up"]),
-        ("gym env.id=toy_envs:Cue-v0 +env.kwargs.form=nested", ["0,0", "0,1", "1,0", "1,1"]),
+        (
+            "gym env.id=toy_envs:Cue-v0 +env.kwargs.form=nested +env.kwargs.actions=multi",
+            ["0,1", "0,2", "0,3", "1,1", "1,2", "1,3"],
+        ),
     ],
 )
 def test_actions_have_names(env, names):

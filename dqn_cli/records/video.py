@@ -1,6 +1,7 @@
 """Pictures as a GIF or an MP4 file. Each is compressed as it comes, so memory stays small."""
 
 import io
+import math
 from fractions import Fraction
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,14 +36,20 @@ class Video:
     """Nothing is on disk until `save`. The first picture decides the size."""
 
     def __init__(self, path: Path, frames_per_second: float) -> None:
-        self._path, self._frames_per_second = path, frames_per_second
+        self._path, self._is_gif = path, path.suffix.lower() == ".gif"
+        # What is too fast for a GIF, as MuJoCo is, keeps its pace by leaving pictures out.
+        self._stride = math.ceil(frames_per_second * MIN_FRAME_MS / 1000) if self._is_gif else 1
+        self._frames_per_second = frames_per_second / self._stride
         self._previous: np.ndarray | None = None
         self.frames = 0
 
     def add(self, picture: np.ndarray, periods: int = 1) -> None:
         """Show [height, width, 3] uint8 for some periods of a frame, unless nothing has moved."""
+        if self.frames % self._stride:
+            self.frames += 1
+            return
         if self._previous is None:
-            encoder = _Gif if self._path.suffix.lower() == ".gif" else _Mp4
+            encoder = _Gif if self._is_gif else _Mp4
             self._encoder = encoder(picture.shape[1], picture.shape[0], self._frames_per_second)
             changed = np.ones(picture.shape[:2], bool)
         else:
@@ -64,7 +71,7 @@ class _Gif:
 
     def __init__(self, width: int, height: int, frames_per_second: float) -> None:
         self._parts, _ = GifImagePlugin.getheader(Image.new("P", (width, height)), info={"loop": 0})
-        self._period_ms = max(MIN_FRAME_MS, 1000 / frames_per_second)
+        self._period_ms = 1000 / frames_per_second
         self._owed_ms = 0.0
 
     def add(self, picture: np.ndarray, changed: np.ndarray, periods: int) -> None:

@@ -1,5 +1,7 @@
 """One checkpoint playing one episode, and what it thinks along the way."""
 
+import time
+
 import numpy as np
 
 from dqn_cli.envs.base import Envs
@@ -8,6 +10,7 @@ from dqn_cli.training.evaluation import explore
 from dqn_cli.training.policy import Policy
 
 HISTORY_STEPS = 512
+SLOW_RENDER_S = 0.02  # MuJoCo with no GPU takes several times this.
 SPREAD_DECAY = 0.95  # Per step, so that one dire moment does not flatten the bars for good.
 
 
@@ -28,10 +31,22 @@ class Performance:
         self.spread = 0.0  # The widest gap between two allowed actions' values, of late.
         self._observation = envs.reset([seed]).observation
         self._think()
+        self.screen, self._render_s = envs.render(), 0.0
 
-    def step(self) -> None:
-        if self.over:
-            return
+    def advance(self, steps: int) -> None:
+        """Any screen may be the last, since an episode's end comes with the next one's.
+
+        So all are rendered, unless that is slow. Then only the one that will be shown is.
+        """
+        for left in reversed(range(steps)):
+            if not self.over:
+                self._step()
+            if not self.over and (not left or self._render_s < SLOW_RENDER_S):
+                began = time.perf_counter()
+                self.screen = self._envs.render()
+                self._render_s = time.perf_counter() - began
+
+    def _step(self) -> None:
         self._envs.send(self.action)
         timestep = self._envs.recv()
         self.steps += 1
@@ -44,8 +59,6 @@ class Performance:
             self._think()
 
     def _think(self) -> None:
-        # Taken at every step, because an episode's end comes with the next one's screen.
-        self.screen = self._envs.render()
         policy, observation = self._policy, self._observation
         self.q = policy.batch_q_values(observation, self._state)[0][0]
         best, self._state = policy.batch_act(observation, self._state)

@@ -108,8 +108,7 @@ class _Stage:
             while not all(each.over for each in performances):
                 yield _Shot(layout.draw(self._panels), 1)
                 for performance in performances:
-                    for _ in range(self._stride):
-                        performance.step()
+                    performance.advance(self._stride)
                 steps = max(each.steps for each in performances)
                 share = (episode + steps / limit) / len(self._seeds)
                 self._show(share, f"episode {episode + 1}, step {steps:,}")
