@@ -9,6 +9,7 @@ import pytest
 from viewing import LAMP, WAIT_S, has_desktop, virtual_desktop
 
 from dqn_cli.envs.action_names import DISCRETE
+from dqn_cli.experiments.play_jobs import play_job
 from dqn_cli.viewer.controls import make_controls
 from dqn_cli.viewer.window import Keys
 
@@ -105,3 +106,8 @@ def test_mistakes_are_named_and_leave_nothing(dqn, monkeypatch):
         status, _, err = dqn(f"play {words}")
         assert (status, message in err) == (2, True), err
     assert not Path("recordings").exists()
+
+
+def test_the_next_command_has_a_preset_that_takes_demonstrations():
+    assert play_job(["env=taxi"]).training_words == ["env=taxi", "preset=dqfd"]
+    assert play_job(["env=cartpole"]).training_words == ["env=cartpole"]

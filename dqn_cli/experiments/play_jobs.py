@@ -23,7 +23,7 @@ class PlayJob:
     env: EnvSettings
     spaces: Spaces
     record: Path
-    training_words: list[str]  # Those that `dqn train` needs for the same environment.
+    training_words: list[str]  # Those that `dqn train` needs to learn from the recording.
 
 
 def play_job(words: Sequence[str]) -> PlayJob:
@@ -42,5 +42,7 @@ def play_job(words: Sequence[str]) -> PlayJob:
             f"{env.id} has continuous actions, which keys cannot give. Pass env.discretize=3, or "
             "record an agent with dqn eval record=PATH."
         )
+    if run.config.agent.learner != "replay" and "config" not in texts:  # It would refuse demos=.
+        training_words = [f"{key}={text}" for key, text in (texts | {"preset": "dqfd"}).items()]
     name = re.sub(r"[^\w-]+", "_", f"{env.id}-{time.strftime('%Y%m%d-%H%M%S')}")
     return PlayJob(config, env, run.spaces, record or Path("recordings", name), training_words)
