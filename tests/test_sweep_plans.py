@@ -86,7 +86,7 @@ def launcher(monkeypatch):
         ("network.hidden", "[8],[8,8]", ["[8]", "[8,8]"]),
         ("optimizer.max_grad_norm", "null,10", ["null", "10"]),
         ("env", "ALE/Pong-v5,mine:Maze-v0", ["ALE/Pong-v5", "mine:Maze-v0"]),
-        ("replay", "glob(*)", ["prioritized", "uniform"]),
+        ("replay", "glob(*)", ["none", "prioritized", "uniform"]),
         ("init", "a/seed=0,b/seed=0", ["a/seed=0", "b/seed=0"]),
         ("init", "'a=1,seed=0','a=2,seed=0'", ["a=1,seed=0", "a=2,seed=0"]),
         ("env.kwargs.size", "5,9", ["5", "9"]),
@@ -107,6 +107,7 @@ def test_intervals_suites_and_paths():
     Path("a,b").mkdir()
     request = sweep_request(["out=x,y [é]", "config=a,b"])
     assert (request.out, request.fixed, request.axes) == (Path("x,y [é]"), {"config": "a,b"}, {})
+    assert read_axis("demos", "a,b").texts == ("a,b",)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +130,7 @@ def test_intervals_suites_and_paths():
         ("agent.n_step=interval(1,5) trials=2", "int(interval("),
         ("seed=0,1 trials=2", "needs something to search"),
         ("env=cartpole,acrobot agent.n_step=1,3 trials=2", "one environment at a time"),
+        ("env=pong preset=fast,nature trials=2", "noop_30min, noop_5min"),
         ("hydra/launcher=ray", "Pass submitit_slurm"),
         ("hydra.launcher.partition=a", "needs hydra/launcher=submitit_slurm"),
         ("hydra/launcher=submitit_slurm hydra.launcher.partiton=a", "Did you mean partition?"),
@@ -221,6 +223,21 @@ def test_a_sweep_can_grow_but_not_change(dqn, launcher):
     assert "already in use" in dqn("train -m env=cartpole out=sweep/seed=0").err
     with locked(Path("sweep/.sweep")):
         assert "still going" in dqn("train -m env=cartpole out=sweep").err
+
+
+def test_a_sweep_that_shrinks_finds_its_run_though_another_has_the_name(dqn, launcher):
+    for words in ("agent.n_step=1", "agent.n_step=1,2", "agent.n_step=2"):
+        (*_, job) = dqn(f"train -m env=cartpole out=sweep format=json {words}").json["jobs"]
+    assert (job["name"], job["skipped"]) == ("agent.n_step=2,seed=0", True)
+    assert len(launcher.started) == 2
+
+
+def test_a_failed_job_with_a_damaged_summary_is_still_in_the_table(dqn, launcher):
+    assert dqn("train -m env=cartpole out=sweep").status == 0
+    Path("sweep/seed=0/summary.json").write_text("{")
+    launcher.failing = {2}
+    outcome = dqn("train -m env=cartpole out=sweep")
+    assert outcome.status == 1 and "seed=0: It crashed." in outcome.out
 
 
 def test_a_search_scores_by_the_mean_over_seeds_and_closes_in(dqn):

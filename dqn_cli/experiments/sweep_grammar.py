@@ -25,7 +25,7 @@ from dqn_cli.experiments.overrides import unquote
 from dqn_cli.experiments.train_jobs import TEXT_KEYS
 
 MAX_JOBS = 20_000
-PATH_KEYS = ("config", "init", "preset")
+PATH_KEYS = ("config", "demos", "init", "preset")
 ENV_KEYS = ("env", "env.id")
 
 

@@ -51,12 +51,13 @@ def adopt_runs(folder: Path, jobs: Sequence[Job]) -> list[Job]:
     taken = {job.folder for job in jobs}
 
     def adopt(job: Job) -> Job:
-        for run, config in runs[fingerprint(job.config, without="precision")]:
-            free = run not in taken and not job.folder.exists()
-            if free and continued(job.config, config) == config:
-                taken.add(run)
-                return replace(job, folder=run)
-        return job
+        alike = runs[fingerprint(job.config, without="precision")]
+        same = [run for run, config in alike if continued(job.config, config) == config]
+        free = [run for run in same if run not in taken]
+        if job.folder in same or not free:
+            return job
+        taken.add(free[0])
+        return replace(job, folder=free[0])
 
     return [adopt(job) for job in jobs]
 

@@ -9,14 +9,7 @@ from typing import Any, Literal
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import check
 from dqn_cli.experiments.config_files import read_yaml
-from dqn_cli.records.run_folder import (
-    CONFIG,
-    SUMMARY,
-    locked,
-    read_summary,
-    write_config,
-    write_summary,
-)
+from dqn_cli.records.run_folder import CONFIG, locked, read_summary, write_config, write_summary
 from dqn_cli.training.progress import Progress
 from dqn_cli.training.settings import TrainConfig
 
@@ -73,7 +66,7 @@ class Job:
         with suppress(OSError, UsageError), locked(self.folder):
             if not (self.folder / CONFIG).exists():
                 write_config(self.folder, self.config.to_json())
-            summary = self.summary() if (self.folder / SUMMARY).exists() else vars(Progress())
+            summary = vars(Progress()) | self.summary()
             write_summary(self.folder, summary | {"status": "failed", "error": error})
 
 

@@ -21,7 +21,7 @@ from dqn_cli.sweeps.configs import Configs, fingerprint
 from dqn_cli.sweeps.folder import check_folder, check_job
 from dqn_cli.sweeps.jobs import OWN, Job, Outcome
 from dqn_cli.sweeps.names import default_folder, job_name
-from dqn_cli.sweeps.search_space import SearchSpace
+from dqn_cli.sweeps.search_space import SearchSpace, check_comparable
 from dqn_cli.training.settings import TrainConfig
 
 JOURNAL, STUDY = "optuna.journal", "dqn"
@@ -41,12 +41,8 @@ class Search:
         for number, point in enumerate(points):
             show(number / len(points), f"checking setting {number + 1} of {len(points)}")
             configs.append(self._check(point))
+        check_comparable(configs)
         self._env_ids = list(dict.fromkeys(config.env.id for config in configs))
-        if len(self._env_ids) > 1 and None in (human_normalised(e, 0) for e in self._env_ids):
-            raise UsageError(
-                "A search over several environments averages human-normalised scores, which only "
-                "the 57 standard Atari games have. Search on one environment at a time."
-            )
         self._definition = json.dumps([request.axes, [fingerprint(config) for config in configs]])
         self.folder = request.out or default_folder(self._env_ids, request.axes, self._definition)
         self._check_folder()

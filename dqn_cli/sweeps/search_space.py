@@ -1,6 +1,6 @@
 """A search's axes, as Optuna's distributions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from optuna.distributions import (
@@ -10,9 +10,12 @@ from optuna.distributions import (
     IntDistribution,
 )
 
+from dqn_cli.envs.human_scores import human_normalised
+from dqn_cli.envs.protocols import make_protocol
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.sweep_grammar import ENV_KEYS, Axis, Interval
 from dqn_cli.sweeps.grid import combinations
+from dqn_cli.training.settings import TrainConfig
 
 REPEAT_KEYS = ("seed", *ENV_KEYS)  # Every trial runs on all of these, and none is searched.
 
@@ -42,6 +45,22 @@ class SearchSpace:
         yield first
         for key, texts in values.items():
             yield from (first | {key: text} for text in texts[1:])
+
+
+def check_comparable(configs: Sequence[TrainConfig]) -> None:
+    """Refuse a search whose trials' scores would not be on one scale."""
+    env_ids = {config.env.id for config in configs}
+    if len(env_ids) > 1 and None in (human_normalised(env_id, 0) for env_id in env_ids):
+        raise UsageError(
+            "A search over several environments averages human-normalised scores, which only "
+            "the 57 standard Atari games have. Search on one environment at a time."
+        )
+    labels = sorted({make_protocol(c.eval.protocol, c.env).label for c in configs if c.env.atari})
+    if len(labels) > 1:
+        raise UsageError(
+            f"This search would rank scores from different protocols: {', '.join(labels)}. Fix "
+            "one, such as eval.protocol=noop_30min, or run a grid."
+        )
 
 
 def _distribution(axis: Axis) -> BaseDistribution:
