@@ -1,6 +1,8 @@
 """Import the code that a config names: environments, wrappers and networks."""
 
 import importlib
+import sys
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -8,9 +10,12 @@ from dqn_cli.errors import UsageError, suggest
 
 
 def import_module(name: str) -> ModuleType:
-    """A file below the current folder can also be named by its path, as `envs/maze.py`."""
+    """A file can also be named by its path, as `envs/maze.py`."""
+    path = Path(name).expanduser()
+    if path.suffix == ".py" and str(path.parent.resolve()) not in sys.path:
+        sys.path.append(str(path.parent.resolve()))
     try:
-        return importlib.import_module(name.removesuffix(".py").strip("./").replace("/", "."))
+        return importlib.import_module(path.stem if path.suffix == ".py" else name)
     except Exception as error:  # Importing runs the user's code.
         hint = ""
         if isinstance(error, ModuleNotFoundError):

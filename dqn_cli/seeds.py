@@ -1,5 +1,8 @@
 """Independent streams of randomness, all derived from the run's seed."""
 
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum, unique
 
 import numpy as np
@@ -24,3 +27,14 @@ def derive_seeds(seed: int, stream: Stream, count: int = 1) -> list[int]:
     """
     words = np.random.SeedSequence([seed, int(stream)]).generate_state(count)
     return [int(word) >> 1 for word in words]
+
+
+@contextmanager
+def global_randomness_kept() -> Iterator[None]:
+    """Some environments draw from these, and another instance of one must not disturb them."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

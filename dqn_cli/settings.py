@@ -3,10 +3,11 @@
 A run's defaults live in conf/. A default in a class means "off", for a config that lacks the key.
 """
 
+import json
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 T = TypeVar("T")
@@ -28,6 +29,16 @@ NonNegative = Annotated[float, Field(ge=0), _NUMBER]
 Number = Annotated[float, _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**32), _NUMBER]
+
+
+def _refuse_unsaveable(value: Any) -> Any:
+    """Evaluation and resume get these back from JSON, and must get the very same."""
+    if repr(json.loads(json.dumps(value, default=repr))) != repr(value):
+        raise ValueError("should hold only numbers, text, lists, and mappings whose keys are text")
+    return value
+
+
+Arguments = Annotated[dict[str, Any], AfterValidator(_refuse_unsaveable)]  # For the user's code.
 
 
 @dataclass_transform(frozen_default=True)

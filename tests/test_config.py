@@ -97,6 +97,18 @@ def test_a_users_preset_builds_on_ours_and_beats_the_tuning(text):
     assert config("env=cartpole preset=mine.yaml seed=2") == replace(expected, preset="mine")
 
 
+def test_arguments_that_would_change_when_saved_are_refused():
+    Path("mine.yaml").write_text("env: {kwargs: {chatty: {0: 1.0}}}")
+    with pytest.raises(UsageError, match="whose keys are text"):
+        config("env=toy_envs:Loop-v0 config=mine.yaml")
+    endless = config("env=toy_envs:Loop-v0 env.kwargs.length=inf").to_json()
+    assert endless["env"]["kwargs"] == {"length": float("inf")}
+
+
+def test_turning_off_noise_that_was_never_on_changes_nothing():
+    assert config("env=pendulum network.noisy=false") == config("env=pendulum")
+
+
 def test_a_typo_in_a_users_file_is_refused():
     Path("mine.yaml").write_text("agent:\n  gama: 0.9\n")
     with pytest.raises(UsageError, match=r"In mine.yaml: .* Did you mean agent.gamma"):
@@ -177,6 +189,11 @@ def test_two_spellings_give_one_config(one, other):
         ("train env=cartpole env.wrappers=[{size:1}]", "_target_"),
         ("train env=cartpole network.module=toy_envs:Loop", "flax.linen.Module"),
         ("train env=cartpole preset=absent.yaml", "Cannot read absent.yaml"),
+        ("train env=pendulum exploration=boltzmann", "is for discrete actions"),
+        ("train env=cartpole exploration=gaussian", "is for continuous actions"),
+        ("train env=cartpole env.discretize=5", "is for continuous actions"),
+        ("train env=pendulum preset=lqr optimizer=sgd", "would have no effect"),
+        ("train env=cartpole network.init=zeros", "No gradient"),
         ("train resume=nowhere", "not the folder of a run"),
         ("train env=combat", "single player"),
         ("train env=Pong-v4", "Pass env=pong"),

@@ -81,6 +81,18 @@ def test_a_full_disk_is_named_and_the_run_resumes_afterwards(dqn):
     assert_same_weights("run", "whole")
 
 
+def test_an_actor_that_diverges_is_not_blamed_on_the_environment(dqn):
+    text = "env=pendulum optimizer.learning_rate=1e12 schedule.total_steps=400 log.every_steps=1e6"
+    status, _, err = dqn(f"train {text} checkpoint.every_steps=0")
+    assert (status, "Lower optimizer.learning_rate" in err) == (1, True)
+
+
+def test_a_run_outlives_the_reader_of_its_log():
+    train = start_dqn(f"train {TINY} out=run")
+    train.stderr.close()
+    assert (train.wait(), summary("run")["status"]) == (0, "finished")
+
+
 def test_an_unwritable_folder_is_refused(dqn):
     Path("file").touch()
     status, _, err = dqn(f"train {TINY} out=file/run")

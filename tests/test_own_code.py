@@ -150,7 +150,7 @@ def test_own_code_is_found_from_any_folder_and_a_strangers_is_never_imported(mon
     shutil.rmtree("home")
     Path("imported").unlink()
     shutil.copy("project/my_net.py", ".")
-    for words in ("eval checkpoint=run", "train resume=run", "train init=run"):
+    for words in ("eval checkpoint=run", "train resume=run", "train init=run", "train config=run"):
         err, status = run(words)
         assert (status, "'my_net:Net'" in err, "trust=true" in err) == (2, True, True)
     with pytest.raises(ValueError, match="trust"):

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from helpers import TESTS, TINY, assert_same_weights, events, stop_after, summary, weights
 
+from dqn_cli.records.archive import write_archive
 from dqn_cli.records.checkpoint import list_checkpoints
 from dqn_cli.records.state import read_state
 from dqn_cli.replay import transfer
@@ -96,6 +97,34 @@ def test_episodes_that_cannot_be_restored_restart_and_the_replay_stays_true(dqn,
     np.testing.assert_array_equal(rows["replay0/reward"][1:][real], paid[real])
 
 
+AWKWARD = "train env=toy_envs:Awkward-v0 network.hidden=[4] schedule.total_steps=400"
+
+
+@pytest.mark.parametrize(
+    ("habit", "exact"), [("philox", True), ("legacy", False), ("cards", False), ("count", False)]
+)
+def test_an_awkward_environment_resumes_and_says_how(dqn, monkeypatch, habit, exact):
+    stop_after(monkeypatch, 200)
+    assert dqn(f"{AWKWARD} env.kwargs.habit={habit} out=run").status == 143
+    assert dqn("train resume=run format=json").json["resumes"][0]["exact"] is exact
+
+
+def test_evaluation_leaves_the_global_generator_alone(dqn):
+    dqn(f"{AWKWARD} env.kwargs.habit=global out=quiet")
+    dqn(f"{AWKWARD} env.kwargs.habit=global eval.every_steps=200 out=busy")
+    assert_same_weights("quiet", "busy")
+
+
+def test_a_sequences_unwritten_rows_do_not_set_the_scale(dqn):
+    dqn(f"{AWKWARD} env.kwargs.habit=philox network.lstm=2 replay.batch_size=8 out=run")
+    assert weights("run")["input/scale"] == pytest.approx(0.5, abs=0.3)
+
+
+def test_an_extension_that_could_learn_nothing_is_refused(dqn):
+    dqn(f"train {TINY} optimizer.final_rate_share=0 out=run")
+    assert "would learn nothing more" in dqn("train resume=run schedule.total_steps=800").err
+
+
 @pytest.fixture
 def old(tmp_path):
     return shutil.copytree(TESTS / "fixtures" / "v1_resumable", tmp_path / "run")
@@ -149,6 +178,14 @@ def test_damaged_state_is_refused_and_the_weights_still_open(dqn, old, pattern, 
     status, _, err = dqn("train resume=run")
     assert (status, "run/state" in err, "init=run" in err, contents(old)) == (2, True, True, before)
     assert weights("run")
+
+
+def test_a_state_cannot_name_a_file_outside_itself(dqn, old):
+    state = read_state(old)
+    block = state.description["journals"]["replay0"]["blocks"][0]
+    block["file"] = f"../../{block['file']}"
+    write_archive(old / "state" / "newest.zst", state)
+    assert "not the name of one of its blocks" in dqn("train resume=run").err
 
 
 def test_a_config_that_was_edited_by_hand_is_refused(dqn, old):

@@ -119,6 +119,7 @@ FORMS = {
     "stacked_rgb": picture((2, 40, 48, 3)),
     "float_channels_first": picture((3, 40, 48), 1.0, np.float32),
     "unbounded_image": picture((40, 48, 1), np.inf, np.float32, -np.inf),
+    "loose_table": picture((50, 40), 1e5, np.float32, -1e5),
     "small_bool": picture((10, 10, 4), 1, bool),
     "discrete": (Discrete(2, start=-1), lambda which: which - 1),
     "scalar": (Box(0, 1, ()), float),
@@ -192,6 +193,36 @@ class Unrepeatable(Counter):
         return self.state, {}
 
 
+class Awkward(gymnasium.Env):
+    """Takes its randomness from where Gymnasium does not look, or pays by a hidden count."""
+
+    observation_space = Box(1000, 1001, (1,))
+    action_space = Discrete(2)
+    episodes = 0
+
+    def __init__(self, habit):
+        self.habit = habit
+
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            np.random.seed(seed)
+            philox = np.random.Generator(np.random.Philox(seed))
+            self.np_random = np.random.RandomState(seed) if self.habit == "legacy" else philox
+        self.steps, self.episodes = 0, self.episodes + 1
+        return self.show()
+
+    def show(self):
+        source = np.random if self.habit == "global" else self.np_random
+        self.legal = os.urandom(1)[0] % 2 if self.habit == "cards" else 0
+        return np.float32([1000 + source.random()]), {"action_mask": np.arange(2) == self.legal}
+
+    def step(self, action):
+        assert action == self.legal, "an illegal move"
+        self.steps += 1
+        (observation, info), reward = self.show(), self.episodes if self.habit == "count" else 1
+        return observation, reward, self.steps == 7, False, info
+
+
 class Linear(gymnasium.Env):
     """s' = A s + B a + C, exactly."""
 
@@ -231,5 +262,5 @@ class Aim(gymnasium.Env):
         return np.ones(1, np.float32), 1 - miss @ miss, False, True, {}
 
 
-for env in (Loop, Counter, ShortOrLong, Faulty, Cue, Masked, Unrepeatable, Linear, Aim):
+for env in (Loop, Counter, ShortOrLong, Faulty, Cue, Masked, Unrepeatable, Awkward, Linear, Aim):
     gymnasium.register(f"{env.__name__}-v0", env)

@@ -8,6 +8,7 @@ network:
   v_max: 200.0
 agent:
   gamma: 0.995 # A slow drift off the track takes hundreds of steps to matter.
+  huber_delta: 100.0 # A fall is an error of this size, and rare, so it must not be clipped.
 optimizer:
   learning_rate: 2.3e-3
   final_rate_share: 0.02

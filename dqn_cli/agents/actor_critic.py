@@ -98,7 +98,7 @@ class ActorCritic:
             read_transitions(storage, draw.rows, draw.envs, stack, self.settings.n_step)
             for storage, draw, _ in parts
         ]
-        online, target = calibrate(learner.online, target, batches[-1].observation)
+        online, target = calibrate(learner.online, target, batches[-1])
         batch = jax.tree.map(lambda *each: jnp.concatenate(each), *batches)
         weights = jnp.concatenate([part.draw.weights / len(part.draw.rows) for part in parts])
         smoothing_key = jax.random.fold_in(key, 2**31 - 1)

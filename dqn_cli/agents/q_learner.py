@@ -76,7 +76,7 @@ class QLearner:
         )
         parts = mixture.draw(memory, step, key)
         batches = [kind(self.replay, part, self.settings.n_step) for part in parts]
-        online, target = calibrate(online, target, batches[-1].transitions.observation)
+        online, target = calibrate(online, target, batches[-1].transitions)
         valuer, key = target.weights if target else None, jax.random.fold_in(key, 2**31 - 1)
 
         def loss(online: Params) -> tuple[Array, tuple[list[Array], Metrics]]:

@@ -11,6 +11,7 @@ from dqn_cli.agents.schedule import Schedule
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Params
 from dqn_cli.networks.standardize import calibrated
+from dqn_cli.replay.windows import Transition
 
 
 class Target(NamedTuple):
@@ -46,9 +47,14 @@ def follow(
 
 
 def calibrate(
-    online: Params, target: Target | None, observation: Observation
+    online: Params, target: Target | None, batch: Transition
 ) -> tuple[Params, Target | None]:
     """Give both networks the same scale for their inputs, which only the first batch changes."""
+    if "input" not in online:
+        return online, target
+    # A sequence can run on into rows that were never written. Its first step is always real.
+    vectors = batch.observation.vector
+    observation = Observation(vector=jnp.where(batch.steps[:, None] > 0, vectors, vectors[:1]))
     if target:
         target = target._replace(weights=calibrated(target.weights, observation))
     return calibrated(online, observation), target

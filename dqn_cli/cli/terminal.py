@@ -57,6 +57,17 @@ def stdout_reserved() -> Iterator[None]:
         os.close(saved)
 
 
+@contextmanager
+def _if_anyone_listens() -> Iterator[None]:
+    """A run must outlive a closed pipe or terminal. From then on, what it says goes nowhere."""
+    try:
+        yield
+    except OSError:
+        with open(os.devnull, "w") as nowhere:
+            for descriptor in (1, 2):
+                os.dup2(nowhere.fileno(), descriptor)
+
+
 def is_live() -> bool:
     return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
@@ -84,15 +95,17 @@ class StatusLine:
 
     def __exit__(self, *_: object) -> None:
         if self._live:
-            self._bar.stop()
+            with _if_anyone_listens():
+                self._bar.stop()
 
     def note(self, text: str) -> None:
         """Print a line that stays. While the bar is live, it is moved out of the way."""
-        print(text, file=sys.stderr, flush=True)
+        with _if_anyone_listens():
+            print(text, file=sys.stderr, flush=True)
 
     def show(self, share: float, text: str) -> None:
         if self._live:
             self._bar.update(self._task, completed=share, description=text)
         elif time.perf_counter() - self._logged >= LOG_PERIOD_S:
-            print(f"{share:4.0%}  {text}", file=sys.stderr, flush=True)
+            self.note(f"{share:4.0%}  {text}")
             self._logged = time.perf_counter()

@@ -69,9 +69,15 @@ class ContinuousActions:
 
 def is_continuous(space: Space[Any]) -> bool:
     """Whether every part of the space is."""
-    if isinstance(space, Tuple | Dict):
-        return all(map(is_continuous, space.values() if isinstance(space, Dict) else space))
-    return isinstance(space, Box) and np.issubdtype(space.dtype, np.floating)
+    parts = leaf_spaces(space)
+    return all(isinstance(part, Box) and np.issubdtype(part.dtype, np.floating) for part in parts)
+
+
+def leaf_spaces(space: Space[Any]) -> list[Space[Any]]:
+    if not isinstance(space, Tuple | Dict):
+        return [space]
+    parts = space.values() if isinstance(space, Dict) else space
+    return [leaf for part in parts for leaf in leaf_spaces(part)]
 
 
 def _bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:

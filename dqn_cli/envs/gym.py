@@ -11,6 +11,7 @@ from dqn_cli.envs.observations import Observation, concatenate
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.trails import Trail, arrived, load_trails, save_trails
+from dqn_cli.errors import RunError
 
 MAX_TRAIL_STEPS = 100_000  # A longer episode restarts on resume, which bounds memory and the wait.
 
@@ -40,22 +41,25 @@ class GymEnvs:
         return first_timestep(self._observation, len(seeds))
 
     def send(self, actions: np.ndarray) -> None:
+        if actions.dtype.kind == "f" and not np.isfinite(actions).all():
+            raise RunError("The agent chose an action that is NaN. Lower optimizer.learning_rate.")
         self._actions = actions.tolist()
         self._call("step", self._actions)
 
     def recv(self) -> Timestep:
         timesteps, generators = zip(*self._results(), strict=True)
-        for trail, action in zip(self._trails, self._actions, strict=True):
-            if len(trail.actions) < MAX_TRAIL_STEPS:
-                trail.actions.append(action)
-        for share, started in zip(self._shares, generators, strict=True):
-            for env, generator in started.items():
-                trail = self._trails[share.start + env]
-                trail.generator, trail.actions = generator, []
         timestep: Timestep = timesteps[0]
         if len(timesteps) > 1:
             timestep = Timestep(*map(_join, zip(*timesteps, strict=True)))
-        self._observation = timestep.observation
+        self._observation, rewards = timestep.observation, timestep.reward.tolist()
+        for trail, action, reward in zip(self._trails, self._actions, rewards, strict=True):
+            trail.earned += reward
+            if len(trail.actions) < MAX_TRAIL_STEPS:
+                trail.actions.append(action)
+        for share, started in zip(self._shares, generators, strict=True):
+            for place, generator in started.items():
+                env = share.start + place
+                self._trails[env] = Trail(self._trails[env].seed, generator)
         return timestep
 
     def save(self) -> dict[str, Any]:

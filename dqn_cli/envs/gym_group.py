@@ -1,6 +1,7 @@
 """Gymnasium environments that are stepped one after another, in one process."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -52,7 +53,7 @@ class GymGroup:
                 if terminated[i] or cut:
                     if not terminated[i]:  # Encoded now, as a reset may overwrite the array.
                         truncated[i], finals[i] = True, self._encode_last(observation, info)
-                    generators[i] = env.unwrapped.np_random.bit_generator.state
+                    generators[i] = _generator_state(env)
                     observation, info = env.reset()
                 seen.append((observation, info))
             final = batch = self._encode(seen)
@@ -64,18 +65,23 @@ class GymGroup:
     def retrace(self, trails: Sequence[Trail]) -> Observation | None:
         """Return what each environment shows after its trail, or None if one went astray."""
         seen = []
-        with blamed_on(self._settings.id, "step"):
+        # In an episode that has come out differently, an old action can well be an error.
+        with suppress(Exception):
             for env, trail in zip(self._envs, trails, strict=True):
-                observation, info = env.reset(seed=trail.seed)
-                if trail.generator:
+                (observation, info), earned = env.reset(seed=trail.seed), 0.0
+                if trail.generator is not None:
                     env.unwrapped.np_random.bit_generator.state = trail.generator
                     observation, info = env.reset()
                 for action in map(self._spaces.actions.decode, trail.actions):
-                    observation, _, terminated, truncated, info = env.step(action)
+                    observation, reward, terminated, truncated, info = env.step(action)
+                    earned += np.array(reward, np.float32).item()
                     if terminated or truncated:
                         return None
+                if earned != trail.earned:
+                    return None
                 seen.append((observation, info))
             return self._encode(seen)
+        return None
 
     def _encode(self, seen: Sequence[tuple[Any, dict[str, Any]]]) -> Observation:
         masks = [info.get(MASK_KEY) for _, info in seen]
@@ -109,3 +115,9 @@ class GymGroup:
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+
+def _generator_state(env: gymnasium.Env[Any, Any]) -> dict[str, Any]:
+    """An empty state, for a generator of another kind, will fail to restore."""
+    generator = env.unwrapped.np_random
+    return dict(generator.bit_generator.state) if hasattr(generator, "bit_generator") else {}

@@ -27,7 +27,7 @@ def blank(spaces: Sequence[Box]) -> np.ndarray:
     height, width = sizes[0]
     factor = math.ceil(max(height, width) / MAX_SIDE)
     shape = (1, channels, max(height // factor, MIN_SIDE), max(width // factor, MIN_SIDE))
-    return np.zeros(shape, np.uint8 if all(map(_is_bounded, spaces)) else np.float32)
+    return np.zeros(shape, np.uint8 if all(map(_fits_bytes, spaces)) else np.float32)
 
 
 def convert(batch: np.ndarray, space: Box, like: np.ndarray) -> np.ndarray:
@@ -63,4 +63,12 @@ def _size(shape: tuple[int, ...]) -> tuple[int, int]:
 
 
 def _is_bounded(space: Box) -> bool:
-    return -MAX_BOUND < float(space.low.min()) < float(space.high.max()) < MAX_BOUND
+    """Wider bounds on floats are mostly a loose guess, far outside the values that occur."""
+    low, high = float(space.low.min()), float(space.high.max())
+    if np.issubdtype(space.dtype, np.integer):
+        return -MAX_BOUND < low < high < MAX_BOUND
+    return -1 <= low < high <= 255
+
+
+def _fits_bytes(space: Box) -> bool:
+    return _is_bounded(space) and float(space.high.max()) - float(space.low.min()) <= 256

@@ -1,12 +1,12 @@
 """Which environment to run, and how."""
 
 from dataclasses import field
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from dqn_cli.errors import UsageError
-from dqn_cli.settings import Count, PositiveCount, Share, settings
+from dqn_cli.settings import Arguments, Count, PositiveCount, Share, settings
 
 WRAPPER_KEY = "_target_"  # Hydra's word for what to call.
 
@@ -40,8 +40,8 @@ class GymSettings:
     """All that decides what a Gymnasium environment is."""
 
     id: str
-    kwargs: dict[str, Any] = field(default_factory=dict)
-    wrappers: tuple[str | dict[str, Any], ...] = ()  # Innermost first.
+    kwargs: Arguments = field(default_factory=dict)
+    wrappers: tuple[str | Arguments, ...] = ()  # Innermost first.
     action_mask: bool = True  # Honour the one in `info`, if there is one.
     discretize: Levels = 0
 
@@ -58,10 +58,10 @@ class GymSettings:
 class EnvSettings:
     id: str  # A ROM id if `atari` is set, and a Gymnasium id if not.
     num_envs: Annotated[PositiveCount, Field(le=4096)]
-    kwargs: dict[str, Any]
+    kwargs: Arguments
     sticky: Annotated[Share, Field(lt=1)]
     atari: AtariSettings | None
-    wrappers: tuple[str | dict[str, Any], ...] = ()
+    wrappers: tuple[str | Arguments, ...] = ()
     action_mask: bool = False
     workers: Annotated[Count, Field(le=512)] = 0  # Processes. 0 runs the environments in ours.
     discretize: Levels = 0  # Values for each dimension of a continuous action.

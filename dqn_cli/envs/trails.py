@@ -15,6 +15,7 @@ class Trail:
     seed: int  # Of the last seeded reset.
     generator: dict[str, Any] | None = None  # Gymnasium's `np_random`, before a later reset.
     actions: list[Any] = field(default_factory=list)
+    earned: float = 0.0  # By those actions, in Gymnasium. Rewards can betray a hidden difference.
 
 
 def fingerprint(observation: Observation, env: int) -> int:

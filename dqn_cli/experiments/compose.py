@@ -46,6 +46,8 @@ def compose(root: str, groups: Mapping[str, str], values: Mapping[str, Any]) -> 
             config: Any = OmegaConf.to_container(hydra.compose(root, overrides))
         # A preset's way to explore must overrule an environment's ε, so it cannot be Hydra's group.
         if preferred := config.pop(EXPLORATION, None):
+            if preferred == "noisy" and values.get("network.noisy") is False:
+                preferred = "epsilon"  # Without its noise, the preset must still explore.
             config = updated(
                 config, group_values({EXPLORATION: groups.get(EXPLORATION, preferred)})
             )

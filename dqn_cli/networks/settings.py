@@ -1,13 +1,21 @@
 """The shape of a Q-network."""
 
 from dataclasses import field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from dqn_cli.envs.observations import Observation
 from dqn_cli.errors import UsageError
-from dqn_cli.settings import Count, NonNegative, Number, Positive, PositiveCount, settings
+from dqn_cli.settings import (
+    Arguments,
+    Count,
+    NonNegative,
+    Number,
+    Positive,
+    PositiveCount,
+    settings,
+)
 
 TILINGS = 8
 MAX_FEATURES = 100_000
@@ -26,7 +34,7 @@ class NetworkSettings:
     impala_pool: Count = 0  # The side that its output is max-pooled to, or 0.
     spectral_norm: bool = False  # On its residual convolutions.
     module: str | None = None  # The import path of the user's own torso,
-    kwargs: dict[str, Any] = field(default_factory=dict, hash=False)  # and its arguments.
+    kwargs: Arguments = field(default_factory=dict, hash=False)  # and its arguments.
     features: Literal["none", "tiles", "fourier", "radial"] = "none"  # Fixed ones, as the torso,
     feature_size: Annotated[int, Field(ge=2)] = 9  # with this many along each dimension.
     action_input: bool = False  # The action goes in beside the state, and one value comes out.
@@ -66,6 +74,8 @@ class NetworkSettings:
                 "network.action_input gives one value at a time, and network.dueling and "
                 "network.shared_bias work across all actions' outputs. Turn them off."
             )
+        if self.init == "zeros" and (self.hidden or self.convolutional or self.lstm):
+            raise UsageError("No gradient can reach hidden layers from network.init=zeros. Try he.")
         if self.v_min >= self.v_max:
             raise UsageError(f"network.v_min={self.v_min:g} must be below v_max={self.v_max:g}.")
         if self.prior_scale and self.lstm:

@@ -25,7 +25,9 @@ class Archive(NamedTuple):
 
 def write_archive(path: Path, archive: Archive) -> str:
     """Return the file's SHA-256."""
-    text = np.frombuffer(json.dumps(archive.description).encode(), np.uint8)
+    text = np.frombuffer(
+        json.dumps(archive.description, default=np.ndarray.tolist).encode(), np.uint8
+    )
     arrays = {name: np.asarray(array, order="C") for name, array in archive.arrays.items()}
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
     data = compressor.compress(safetensors.numpy.save(arrays | {DESCRIPTION: text}))

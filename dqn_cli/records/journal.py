@@ -4,6 +4,7 @@ Blocks go to disk as the run goes, in the background. A checkpoint then adds onl
 the last block, so it takes a moment however large the replay is.
 """
 
+import re
 from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from dqn_cli.records.archive import Archive, read_archive, write_archive
+from dqn_cli.records.archive import Archive, DamagedError, read_archive, write_archive
 from dqn_cli.records.trees import flatten, unflatten
 from dqn_cli.replay.storage import Storage
 from dqn_cli.replay.transfer import Span, piece_rows, put_rows, rows_since
@@ -62,7 +63,10 @@ class Journal:
         """Fill an empty storage, which this consumes."""
         self._blocks, self._steps = saved.description["blocks"], saved.description["steps"]
         for block in self._blocks:
-            path = self._folder / Path(block["file"]).name
+            # Blocks are deleted by name later, so a stranger's must not point anywhere else.
+            if not re.fullmatch(rf"{self._name}_\d+\.zst", block["file"]):
+                raise DamagedError(f"{block['file']!r} is not the name of one of its blocks")
+            path = self._folder / block["file"]
             storage = _apply(storage, read_archive(path, block["sha256"]))
             self._cursor = np.array(block["stop"])
         return _apply(storage, saved)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from dqn_cli.envs.actions import is_continuous, leaf_spaces
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
 
@@ -67,6 +68,11 @@ def check_combination(config: "TrainConfig") -> None:
             f"preset={config.preset} is set to learn from demonstrations. Pass demos=PATH, which "
             "dqn play or dqn eval record= can make.",
         ),
+        (
+            config.optimizer.final_rate_share == 0
+            and config.optimizer.anneal_steps <= schedule.warmup_steps,
+            "The learning rate would be 0 before the first update. Raise optimizer.anneal_steps.",
+        ),
         (rollout and replay.consecutive, f"{pqn} replay=none changes nothing. Leave it out."),
         (rollout and agent.double, f"{pqn} agent.double has no second network. Turn it off."),
         (rollout and replay.prioritized, f"{pqn} it has no priorities. Pass replay=uniform."),
@@ -101,6 +107,8 @@ def _check_no_q_learner_parts(config: "TrainConfig") -> None:
         "network.heads": network.heads > 1,
         "network.prior_scale": network.prior_scale,
         "network.lstm": network.lstm,
+        "network.action_input": network.action_input,
+        "network.features": network.features != "none" and agent.learner != "fitted",
     }
     for key in filter(parts.__getitem__, parts):
         raise UsageError(
@@ -122,6 +130,8 @@ def check_spaces(config: "TrainConfig", spaces: Spaces) -> None:
             f"preset={config.preset} is for continuous actions, and {env.id} has discrete ones"
             f"{' after env.discretize' * bool(env.discretize)}. Leave out preset=."
         )
+    if env.discretize and not any(map(is_continuous, leaf_spaces(spaces.action))):
+        raise UsageError(f"env.discretize is for continuous actions, and {env.id} has none.")
     config.network.check_input(spaces.blank)
     if agent.learner in ("table", "planner") and (spaces.states or math.inf) > MAX_TABLE_STATES:
         raise UsageError(

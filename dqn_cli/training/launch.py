@@ -75,6 +75,7 @@ def _train(plan: Plan, folder: Path, saved: Archive | None, watcher: Watcher) ->
                 tally.progress.status = "interrupted"
                 return tally.progress
             write_config(folder, config.to_json())
+            _note_spent_rate(config, tally.progress.steps, watcher)
         elif config.demos:
             _load_demos(config.demos, plan, runner, watcher)
         # Only now that the state has proved sound is anything that came after it discarded.
@@ -113,6 +114,15 @@ def _saved_state(plan: Plan, folder: Path) -> Archive | None:
 
 def _steps(saved: Archive) -> int:
     return int(saved.description["tally"]["progress"]["steps"])
+
+
+def _note_spent_rate(config: TrainConfig, steps: int, watcher: Watcher) -> None:
+    share = config.optimizer.final_rate_share
+    if share < 1 and config.optimizer.anneal_steps <= steps < config.schedule.total_steps:
+        watcher.note(
+            f"The learning rate has fallen to {share:.0%} of its start, and stays there. A larger "
+            "optimizer.anneal_steps would raise it."
+        )
 
 
 def _load_demos(path: str, plan: Plan, runner: Runner, watcher: Watcher) -> None:

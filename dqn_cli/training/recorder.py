@@ -23,6 +23,7 @@ from dqn_cli.records.events import EventLog
 from dqn_cli.records.run_folder import write_summary
 from dqn_cli.records.state import StateStore
 from dqn_cli.records.trees import flatten
+from dqn_cli.seeds import global_randomness_kept
 from dqn_cli.training.evaluation import evaluate
 from dqn_cli.training.plan import Plan
 from dqn_cli.training.policy import make_policy
@@ -169,7 +170,7 @@ class Recorder:
         progress, config = self._progress, self._config
         if self._saved_at != (progress.steps, self._runner.updates):
             self._save()
-        with suppress(Abandoned):
+        with suppress(Abandoned), global_randomness_kept():
             give_way()
             policy = make_policy(config, self._plan.spaces, self._runner.weights())
             mean = evaluate(policy, self._protocol, config.seed, on_step=give_way).mean_return

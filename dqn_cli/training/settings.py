@@ -1,8 +1,8 @@
 """A whole run's config, and an evaluation's."""
 
+import json
+from dataclasses import asdict
 from typing import Any, Literal
-
-from pydantic import TypeAdapter
 
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
@@ -54,7 +54,7 @@ class TrainConfig:
         check_protocol(self.eval.protocol, self.env)
 
     def to_json(self) -> dict[str, Any]:
-        data: dict[str, Any] = TypeAdapter(TrainConfig).dump_python(self, mode="json")
+        data: dict[str, Any] = json.loads(json.dumps(asdict(self)))
         return data
 
 

@@ -1,9 +1,11 @@
 # @package _global_
 network:
-  hidden: [64]
+  hidden: [64, 64] # one layer before the LSTM, and one after
   lstm: 64
+  layer_norm: true # Without it, large values drive the LSTM into saturation.
 agent:
   n_step: 5
+  loss: squared
 optimizer:
   name: adam
   learning_rate: 2.0e-3

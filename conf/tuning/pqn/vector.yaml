@@ -6,7 +6,7 @@ agent:
   trace_decay: 0.95
 optimizer:
   learning_rate: 1.0e-3
-  final_rate_share: 0.0
+  final_rate_share: 0.02
 replay:
   batch_size: 128 # with the next two: 4 epochs of 16 minibatches
 schedule:
