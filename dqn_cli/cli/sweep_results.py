@@ -30,8 +30,8 @@ def job_json(outcome: Outcome) -> Json:
 
 
 def jobs_text(jobs: Sequence[Json]) -> str:
-    header = ["Job", "Status", "Steps", "Time", "Evaluation"]
-    return columns([header, *map(_cells, jobs)], numeric=[False, False, True, True, True])
+    header = ["Job", "Status", "Steps", "Time", "Evaluation", "Protocol"]
+    return columns([header, *map(_cells, jobs)], numeric=[False, False, True, True, True, False])
 
 
 def trials_text(trials: Sequence[Json], measure: str) -> str:
@@ -61,6 +61,7 @@ def closing_text(folder: Path, jobs: Sequence[Json], trials: Sequence[Json], sta
 def _cells(job: Json) -> list[str]:
     summary, status = job["summary"], job["status"] + " before" * job["skipped"]
     if not summary:
-        return [job["name"], status, "", "", ""]
-    score = f"{summary['eval']['mean_return']:.1f}" if job["status"] == "finished" else ""
-    return [job["name"], status, f"{summary['steps']:,}", duration(summary["wall_s"]), score]
+        return [job["name"], status, "", "", "", ""]
+    last = summary["eval"] if job["status"] == "finished" else None
+    score = [f"{last['mean_return']:.1f}", last["protocol"]] if last else ["", ""]
+    return [job["name"], status, f"{summary['steps']:,}", duration(summary["wall_s"]), *score]
