@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from dqn_cli.envs.actions import is_continuous, leaf_spaces
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
 
@@ -68,6 +69,11 @@ def check_combination(config: "TrainConfig") -> None:
             "dqn play or dqn eval record= can make, or schedule.pretrain_updates=0 "
             "agent.demo_margin=0 to go without.",
         ),
+        (
+            config.optimizer.final_rate_share == 0
+            and config.optimizer.anneal_steps <= schedule.warmup_steps,
+            "The learning rate would be 0 before the first update. Raise optimizer.anneal_steps.",
+        ),
         (rollout and replay.consecutive, f"{pqn} replay=none changes nothing. Leave it out."),
         (rollout and agent.double, f"{pqn} agent.double has no second network. Turn it off."),
         (rollout and replay.prioritized, f"{pqn} it has no priorities. Pass replay=uniform."),
@@ -102,6 +108,8 @@ def _check_no_q_learner_parts(config: "TrainConfig") -> None:
         "network.heads": network.heads > 1,
         "network.prior_scale": network.prior_scale,
         "network.lstm": network.lstm,
+        "network.action_input": network.action_input,
+        "network.features": network.features != "none" and agent.learner != "fitted",
     }
     for key in filter(parts.__getitem__, parts):
         raise UsageError(
@@ -123,6 +131,8 @@ def check_spaces(config: "TrainConfig", spaces: Spaces) -> None:
             f"preset={config.preset} is for continuous actions, and {env.id} has discrete ones"
             f"{' after env.discretize' * bool(env.discretize)}. Leave out preset=."
         )
+    if env.discretize and not any(map(is_continuous, leaf_spaces(spaces.action))):
+        raise UsageError(f"env.discretize is for continuous actions, and {env.id} has none.")
     config.network.check_input(spaces.blank)
     if agent.learner in ("table", "planner") and (spaces.states or math.inf) > MAX_TABLE_STATES:
         raise UsageError(
