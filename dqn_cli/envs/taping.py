@@ -9,6 +9,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import gymnasium
 import numpy as np
@@ -35,6 +36,8 @@ class Step(NamedTuple):
 
 
 Keep = Callable[[list[Step]], None]
+# Settings hold only plain data, so a wrapper is told its tape by number.
+_TAPES: "WeakValueDictionary[int, _Tape]" = WeakValueDictionary()
 
 
 def make_taped_env(env: EnvSettings, spaces: Spaces, keep: Keep, render: bool = False) -> Envs:
@@ -45,7 +48,8 @@ def make_taped_env(env: EnvSettings, spaces: Spaces, keep: Keep, render: bool = 
         return _TapedAtari(make_envs(env, spaces, 1, render), _Tape(), keep)
     # Above the user's wrappers and below the encoding, which only a last wrapper can be.
     tape = _Tape()
-    tap = {WRAPPER_KEY: f"{__name__}:{_Tap.__name__}", "tape": tape, "spaces": spaces}
+    _TAPES[id(tape)] = tape
+    tap = {WRAPPER_KEY: f"{__name__}:{_Tap.__name__}", "tape": id(tape), "spaces": spaces.to_json()}
     env = replace(env, wrappers=(*env.wrappers, tap), workers=0)
     return _Taped(make_envs(env, spaces, 1, render), tape, keep)
 
@@ -74,9 +78,9 @@ class _Tape:
 
 
 class _Tap(gymnasium.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: gymnasium.Env[Any, Any], tape: _Tape, spaces: Spaces) -> None:
+    def __init__(self, env: gymnasium.Env[Any, Any], tape: int, spaces: dict[str, Any]) -> None:
         super().__init__(env)
-        self._tape, self._spaces = tape, spaces
+        self._tape, self._spaces = _TAPES[tape], Spaces.from_json(spaces)
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**arguments)
