@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from dqn_cli.records.events import EventLog
-from dqn_cli.records.run_folder import claim_run, write_summary
+from dqn_cli.records.run_folder import write_config, write_summary
 
 BASE = (Path(__file__).parent / "fixtures/v1_cartpole/config.yaml").read_bytes()
 
@@ -30,7 +30,8 @@ def write_run(
         for part in sections:
             section = section.setdefault(part, {})
         section[name] = value
-    claim_run(folder, config)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_config(folder, config)
     steps = summary.pop("steps", config["schedule"]["total_steps"])
     final = {"steps": steps, "mean_return": score, "episodes": 10, "protocol": protocol}
     defaults = {"status": "finished", "steps": steps, "eval": final if protocol else None}

@@ -60,7 +60,7 @@ def assert_same(ours, theirs):
         ("env=pendulum +env.kwargs.max_episode_steps=4", "", 9),
         ("env=pendulum +env.kwargs.max_episode_steps=4 env.discretize=7", "", 9),
         ("env=Blackjack-v1", "", 9),
-        (f"{CUE}=image", "", 5),
+        (f"{CUE}=rgb", "", 5),
         (f"{CUE}=discrete", "", 5),
         (f"{CUE}=nested", "", 5),
         ("env=breakout env.atari.life_loss_terminal=false", "", 300),
