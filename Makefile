@@ -55,7 +55,7 @@ FAMILY := dqn2013 nature double prioritized dueling c51 qr iqn munchausen rainbo
 reproduce: setup
 	$(BIN)/python benchmarks/scores.py
 	$(BIN)/python benchmarks/scores.py cartpole --presets $(FAMILY) --seeds 1 --episodes 32
-	$(BIN)/python benchmarks/scores.py pendulum --presets td3 ddpg
+	$(BIN)/python benchmarks/scores.py pendulum --presets td3 ddpg --first-seed 200
 	$(BIN)/python benchmarks/scores.py inverted_pendulum --presets lqr --episodes 10
 	$(BIN)/python benchmarks/family.py
 	$(BIN)/python benchmarks/ladder.py
