@@ -31,7 +31,7 @@ demo: setup
 	@echo "To use dqn in this shell: source $(BIN)/activate"
 
 test: setup
-	$(BIN)/pytest --quiet --numprocesses 2
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
 
 crash-test: setup
 	DQN_KILLS=50 $(BIN)/pytest --quiet tests/test_faults.py -k random_moments

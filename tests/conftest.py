@@ -9,6 +9,11 @@ from dqn_cli.cli.main import main
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
+# XLA's threads spin while they wait, so workers that share their cores waste much of them.
+if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cores[int(os.environ["PYTEST_XDIST_WORKER"][2:]) % len(cores)]})
+
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_compile_cache(tmp_path_factory):
