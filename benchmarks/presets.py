@@ -26,7 +26,7 @@ PRESETS = [
     *("fast", "dqn2013", "nature", "nature+priorities", "double", "prioritized", "dueling"),
     *("c51", "qr", "iqn", "munchausen", "rainbow", "der", "btr", "pqn", "drqn"),
 ]
-TURNS = 4
+TURNS = 3
 
 
 def products_flop(jaxpr) -> int:
@@ -70,7 +70,8 @@ class Timed:
             runner.act(self.envs.recv(), self.steps)
             if runner.updates > updates and time.perf_counter() - started >= seconds:
                 runner.wait()
-                return (self.steps - first) / (time.perf_counter() - started)
+                self.spent_s = time.perf_counter() - started
+                return (self.steps - first) / self.spent_s
 
     def gflop(self) -> float:
         from jax.interpreters.partial_eval import dce_jaxpr
@@ -88,7 +89,8 @@ def main() -> None:
     presets = {name: Timed(name) for name in args.presets}
     for _ in range(TURNS):
         for timed in presets.values():
-            timed.speeds.append(timed.run(args.seconds / TURNS))
+            if not timed.speeds or timed.spent_s < args.seconds:  # A round can be very long.
+                timed.speeds.append(timed.run(args.seconds / TURNS))
     print("preset              steps/s  GFLOP an update  GFLOP/s in updates")
     for name, timed in presets.items():
         speed, gflop = median(timed.speeds), timed.gflop()

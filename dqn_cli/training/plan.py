@@ -45,8 +45,17 @@ def make_plan(config: TrainConfig, spaces: Spaces) -> Plan:
         config = replace(config, precision=best_precision(config))
     agent = make_agent(config, spaces)
     state = jax.eval_shape(agent.init, weight_shapes(agent, config))
-    total_bytes = _size(state) + OVERHEAD_BYTES
+    total_bytes = _size(state) + OVERHEAD_BYTES + _impala_scratch_bytes(config, spaces)
     return Plan(config, spaces, agent, describe_device(), _size(state.memory), total_bytes)
+
+
+def _impala_scratch_bytes(config: TrainConfig, spaces: Spaces) -> int:
+    """This torso works on full-size images, and XLA needs about 56 bytes for each value."""
+    network, image = config.network, spaces.blank.image
+    if not (network.impala and network.convolutional):
+        return 0
+    rows = config.replay.batch_size * (config.replay.sequence_steps if network.lstm else 1)
+    return int(56 * rows * image[0, 0].size * network.impala[0])
 
 
 def _size(tree: Any) -> int:
