@@ -6,6 +6,9 @@ PYTHON ?= $(shell for p in $(CANDIDATES); do $$p -c '$(FITS)' 2>/dev/null && ech
 
 COMMA := ,
 EXTRAS := box2d,mujoco,mp4,search,slurm,dev
+# The tests start the command dozens of times, and each would compile every library afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := .venv/bin
 INSTALLED := .venv/installed
 

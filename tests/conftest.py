@@ -24,6 +24,14 @@ def shared_compile_cache(tmp_path_factory):
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
 
 
+@pytest.fixture
+def quick_compiles():
+    """For tests that compile much and run little."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

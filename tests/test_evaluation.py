@@ -9,6 +9,8 @@ from PIL import Image
 
 import dqn_cli
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 SHORT = "network.hidden=[8] schedule.total_steps=200 eval.every_steps=0"
 
 

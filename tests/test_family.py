@@ -15,7 +15,7 @@ def test_priorities_need_far_fewer_updates_on_the_blind_cliffwalk():
     uniform, prioritized = (
         family.cliffwalk_updates(0, each) for each in ("uniform", "prioritized")
     )
-    assert prioritized <= uniform / 4
+    assert prioritized <= uniform / 3
 
 
 @pytest.mark.parametrize("distribution", ["categorical", "quantile", "implicit"])

@@ -14,6 +14,8 @@ from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Outputs
 from dqn_cli.replay.windows import Transition
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 
 def test_the_projection_splits_clips_and_keeps_exact_hits():
     returns, chances = jnp.array([-9.0, 0.5, 2.0, 7.0]), jnp.array([0.1, 0.4, 0.3, 0.2])

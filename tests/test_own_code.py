@@ -84,7 +84,11 @@ def test_a_compound_space_takes_a_mask_for_each_part():
 
 
 @pytest.mark.parametrize(
-    "text", ["agent.double=true agent.n_step=1", "preset=pqn agent.trace_decay=0"]
+    "text",
+    [
+        "agent.double=true agent.n_step=1",
+        "preset=pqn agent.trace_decay=0 schedule.steps_per_update=4",
+    ],
 )
 def test_a_mask_is_honoured_in_acting_and_in_targets(dqn, text):
     """The best allowed action pays 1.5 on average, so Q(a) = a + 0.5 * 1.5 / (1 - 0.5).

@@ -10,6 +10,8 @@ from dqn_cli.replay.sampling import UNIFORM_SHARE, Draw, Replay
 from dqn_cli.replay.settings import ReplaySettings
 from dqn_cli.replay.windows import starts_a_transition
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 put, find = jax.jit(sum_tree.put), jax.jit(sum_tree.find)
 
 
@@ -39,7 +41,7 @@ def test_the_trees_depth_grows_with_the_logarithm_of_its_size():
 
 def filling(steps, stack, window, batch_size=1):
     source = NumberedFrames(3, stack, truncation=0.2)
-    settings = ReplaySettings(45, batch_size, True, 0.5, 0.4, 1.0, importance_steps=100)
+    settings = ReplaySettings(45, batch_size, True, priority_exponent=0.5, importance_steps=100)
     replay = Replay(settings, source.spaces, 3, window)
     add = jax.jit(replay.add)
     memory = add(replay.init(), *source.restart())

@@ -11,6 +11,8 @@ from dqn_cli.envs.base import first_timestep
 from dqn_cli.replay.transfer import rows_since
 from dqn_cli.training.runner import MAX_BURST, Runner
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 
 @pytest.mark.parametrize(
     ("preset", "denominator"),

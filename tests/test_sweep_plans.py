@@ -48,7 +48,8 @@ class Pretend:
         job.folder.mkdir(exist_ok=True)
         write_config(job.folder, job.config.to_json() | {"precision": "float32"})
         summary = {"status": "finished", "steps": 8, "wall_s": 1}
-        write_summary(job.folder, summary | {"eval": {"steps": 8, "mean_return": score}})
+        evaluation = {"steps": 8, "mean_return": score, "protocol": "greedy"}
+        write_summary(job.folder, summary | {"eval": evaluation})
 
     def ended(self):
         ended, self._running = dict.fromkeys(self._running, "It crashed."), []
