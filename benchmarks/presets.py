@@ -30,14 +30,14 @@ TURNS = 3
 
 
 def products_flop(jaxpr) -> int:
-    """Count the matrix products that an update really needs. A scan's count once for each turn."""
+    """Count the matrix products of every update. Those in a scan count once for each turn."""
     total = 0
     for equation in jaxpr.eqns:
         if equation.primitive.name == "dot_general":
             (summed, _), _ = equation.params["dimension_numbers"]
             depth = np.prod([equation.invars[0].aval.shape[axis] for axis in summed], dtype=int)
             total += 2 * depth * equation.outvars[0].aval.size
-        elif equation.primitive.name != "while":
+        elif equation.primitive.name not in ("while", "cond"):
             inner = jax.extend.core.jaxprs_in_params(equation.params)
             total += equation.params.get("length", 1) * sum(map(products_flop, inner))
     return total

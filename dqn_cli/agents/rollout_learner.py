@@ -86,15 +86,15 @@ class RolloutLearner:
         (online, optimizer, round_), (shuffle_key, noise_key) = learner, jax.random.split(key)
         size = len(round_.order)
 
-        def shuffled(round_: Round) -> Round:
+        def shuffled() -> Round:
             order = jax.random.permutation(shuffle_key, size)
             return round_._replace(order=order, used=jnp.int32(0))
 
-        # Loops of one turn or none. Unlike `cond`, they never copy the storage.
-        round_ = lax.while_loop(
-            lambda old: old.step != step, lambda _: self._new_round(online, memory, step), round_
+        # Not a loop of one turn or none: XLA would hoist its body out, and run it at every update.
+        round_ = lax.cond(
+            round_.step != step, lambda: self._new_round(online, memory, step), lambda: round_
         )
-        round_ = lax.while_loop(lambda old: old.used >= size, shuffled, round_)
+        round_ = lax.cond(round_.used >= size, shuffled, lambda: round_)
         places = round_.order[(round_.used + jnp.arange(self.batch_size)) % size]
         batch = self._read(memory, round_.rows[places], places % self._shape[1])
         online = calibrated(online, batch.observation)
