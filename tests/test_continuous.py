@@ -1,5 +1,6 @@
 """DDPG, TD3 and LQR on tasks with known answers."""
 
+import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +11,7 @@ from toy_envs import Aim, Linear
 import dqn_cli
 from dqn_cli.agents.action_noise import explore
 from dqn_cli.envs.observations import Observation
+from dqn_cli.envs.rendering import follow_the_body
 from dqn_cli.replay.windows import Transition
 
 AIM = "env=toy_envs:Aim-v0 agent.gamma=0.5 network.hidden=[32,32] replay.batch_size=32"
@@ -101,3 +103,13 @@ def test_a_dqn_preset_drives_a_discretized_space(dqn):
     policy = dqn_cli.load("run")
     assert len(policy.q_values([1])) == 25
     np.testing.assert_allclose(policy.act([1]), [15, -0.003], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "kwargs", "camera"),
+    [("Hopper-v5", {}, 0), ("Hopper-v5", {"camera_id": -1}, -1), ("InvertedPendulum-v5", {}, -1)],
+)
+def test_the_camera_follows_a_body_that_travels_unless_one_was_chosen(env_id, kwargs, camera):
+    env = gymnasium.make(env_id, **kwargs).unwrapped
+    follow_the_body(env)
+    assert env.mujoco_renderer.camera_id == camera

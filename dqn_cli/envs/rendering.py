@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -36,6 +37,7 @@ def picture_of(env: gymnasium.Env[Any, Any]) -> np.ndarray:
     # Gymnasium draws in whichever context is current, and that may be another environment's.
     if viewer := getattr(getattr(env.unwrapped, "mujoco_renderer", None), "viewer", None):
         viewer.make_context_current()
+    follow_the_body(env.unwrapped)
     frame = env.render()
     picture = np.array(frame)
     if picture.ndim == 2:  # Grey.
@@ -44,6 +46,14 @@ def picture_of(env: gymnasium.Env[Any, Any]) -> np.ndarray:
         found = "None" if frame is None else f"{list(picture.shape)} {picture.dtype}"
         raise ValueError(f"it gave {found}, and rgb_array means [height, width, 3] uint8")
     return picture[..., :3]
+
+
+def follow_the_body(env: Any) -> None:
+    """Gymnasium's default camera stands still, and a good agent is soon out of its sight."""
+    chosen = [getattr(env, key, None) for key in ("camera_id", "camera_name")]
+    if hasattr(env, "mujoco_renderer") and chosen == [None, None]:
+        with suppress(KeyError):  # A model that stays in place has no such camera.
+            env.mujoco_renderer.camera_id = env.model.camera("track").id
 
 
 def _choose_backend(env_id: str) -> str:
