@@ -12,6 +12,8 @@ import json
 import sys
 import time
 
+from timing import DQN, OUT, compare
+
 WARMUP_STEPS, STEPS, NUM_ENVS = 1000, 3000, 4
 
 
@@ -44,9 +46,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.peer:
         return peer(args.peer)
-    from speed import compare
-
-    ours = [sys.executable, "-m", "dqn_cli", "train", "env=hopper", "eval.every_steps=0"]
+    ours = [*DQN, "train", "env=hopper", OUT, "eval.every_steps=0"]
     ours += [
         f"schedule.warmup_steps={WARMUP_STEPS}",
         f"schedule.total_steps={WARMUP_STEPS + STEPS}",

@@ -49,6 +49,7 @@ network:
 replay:
   capacity: ${fit:1_000_000,1} # steps, over all environments
   batch_size: 32
+  placement: auto # on the device if it fits, and otherwise on the host
   priority_exponent: 0.6 # this and the next three: Schaul et al. 2016
   importance_start: 0.4
   importance_end: 1.0

@@ -8,7 +8,7 @@ from helpers import config
 
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
-from dqn_cli.networks.convolution import patch_convolution, stock_convolution
+from dqn_cli.networks.convolution import convolve, stock_convolution
 from dqn_cli.networks.layers import Dense, Lstm, largest_singular_value
 from dqn_cli.networks.products import dense_product
 from dqn_cli.networks.q_network import QNetwork
@@ -54,9 +54,9 @@ def assert_same_values_and_gradients(ours, theirs, x_shape, kernel_shape, dtype)
         ((2, 84, 84, 4), 5, 32, 5),
     ],
 )
-def test_patch_convolution_matches_the_stock_one(x_shape, size, filters, stride, dtype):
+def test_convolve_matches_the_stock_one(x_shape, size, filters, stride, dtype):
     assert_same_values_and_gradients(
-        lambda x, kernel: patch_convolution(x, kernel, stride),
+        lambda x, kernel: convolve(x, kernel, stride),
         lambda x, kernel: stock_convolution(x, kernel, stride),
         x_shape,
         (size, size, x_shape[3], filters),

@@ -4,7 +4,6 @@ The schedule is defined for a single environment. Parallel environments only bat
 so their number changes neither how many updates there are nor the step that each one sees.
 """
 
-import math
 from dataclasses import field
 from fractions import Fraction
 from functools import cached_property
@@ -67,26 +66,31 @@ class Schedule:
             )
 
     @cached_property
-    def _steps_per_update(self) -> Fraction:
-        """As an exact ratio, so that 0.1 gives ten updates a step and never nine."""
-        return Fraction(self.steps_per_update).limit_denominator(100_000)
+    def _ratio(self) -> tuple[int, int]:
+        """Steps to updates, exactly, so that 0.1 gives ten updates a step and never nine."""
+        return Fraction(self.steps_per_update).limit_denominator(100_000).as_integer_ratio()
+
+    def _steps_for(self, updates: int) -> int:
+        steps, per = self._ratio
+        return -(-updates * steps // per)
 
     def updates_due(self, steps: int) -> int:
         """Return how many updates a run should have made after this many steps."""
         if steps < self.total_steps:  # The end of the run closes its last round.
             steps -= steps % self.steps_per_round
-        return self.pretrain_updates + max(0, steps - self.warmup_steps) // self._steps_per_update
+        per, updates = self._ratio
+        return self.pretrain_updates + max(0, steps - self.warmup_steps) * updates // per
 
     @property
     def first_step(self) -> int:
         """Pre-training counts up to step 0, so that periods pass in it at their usual pace."""
-        return -math.ceil(self.pretrain_updates * self._steps_per_update)
+        return -self._steps_for(self.pretrain_updates)
 
     def update_step(self, update: int) -> int:
         """Return the first step at which an update is due. Updates are numbered from 0."""
         update -= self.pretrain_updates
         if update < 0:
-            return math.floor(update * self._steps_per_update)
-        earned = self.warmup_steps + math.ceil((update + 1) * self._steps_per_update)
+            return -self._steps_for(-update)
+        earned = self.warmup_steps + self._steps_for(update + 1)
         round_end = earned + -earned % self.steps_per_round
         return min(round_end, max(earned, self.total_steps))

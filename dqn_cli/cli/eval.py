@@ -18,11 +18,14 @@ from dqn_cli.records.atomic import write_atomically
 def run(words: Sequence[str]) -> int:
     job = eval_job(words)
     # A mistake in the command has been reported by now, without a wait for JAX.
+    from dqn_cli.training.device import unused_gpu_note
     from dqn_cli.training.q_table import q_table_csv, q_table_rows
     from dqn_cli.training.scoring import score_checkpoints
 
     tabulate = job.output.q_table or bool(job.q_csv)
     with stdout_reserved(), StatusLine() as line:
+        if note := unused_gpu_note():
+            line.note(note)
         results = score_checkpoints(
             job.checkpoints, job.config, job.out, job.video, job.record, line.show, tabulate
         )

@@ -92,12 +92,15 @@ def _train(job: TrainJob, plan: "Plan | None") -> Ending:
         assert job.out
         print("This run is complete. A larger schedule.total_steps extends it.", file=sys.stderr)
         return Ending({"out": str(job.out)} | read_summary(job.out))
+    from dqn_cli.training.device import unused_gpu_note
     from dqn_cli.training.launch import train
 
     plan.check_memory()
     folder = job.out or _new_folder(plan)
     with deferred_signals() as signals, StatusLine() as line:
         line.note(table(_overview(plan) | {"Folder": str(folder)}) + "\n")
+        if note := unused_gpu_note():
+            line.note(note)
         watcher = Watcher(
             show=lambda progress: line.show(*run_status(progress, plan.config.schedule)),
             note=line.note,
@@ -120,12 +123,12 @@ def _new_folder(plan: "Plan") -> Path:
 
 
 def _overview(plan: "Plan") -> dict[str, str]:
-    config = plan.config
+    config, memory = plan.config, "the host's memory" if plan.replay_on_host else "memory"
     return {
         "Environment": f"{config.env.id}, {plan.spaces.actions}, {config.env.num_envs} in parallel",
         "Preset": f"{config.preset}, {config.schedule.total_steps:,} steps, seed {config.seed}",
         "Device": f"{plan.device}, {config.precision}",
-        "Replay": f"{config.replay.capacity:,} steps, {size(plan.replay_bytes)} of memory",
+        "Replay": f"{config.replay.capacity:,} steps, {size(plan.replay_bytes)} of {memory}",
     }
 
 

@@ -1,4 +1,4 @@
-"""An unpadded convolution as matrix products, for the CPU.
+"""An unpadded convolution: by matrix products on a CPU, and XLA's own elsewhere.
 
 XLA's own CPU convolution gains nothing from bfloat16, and its gradient is 10 to 20 times slower
 inside a compiled loop than outside one. Its matrix product has neither fault.
@@ -11,29 +11,32 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import DTypeLike
 
 from dqn_cli.networks.products import product, sum_of_outer_products
 
 FEW_CHANNELS = 16
 
 
+def convolve(x: Array, kernel: Array, stride: int) -> Array:
+    """[batch, height, width, channels] with [size, size, channels, filters] -> float32.
+
+    The stride must divide the kernel's size.
+    """
+    height, width = (side - side % stride for side in x.shape[1:3])
+    x = x[:, :height, :width]  # No patch reaches the rest.
+    if x.shape[3] < FEW_CHANNELS:
+        # A patch would be many short runs of memory. After folding, it is a few long ones.
+        x, kernel, stride = _fold_blocks(x, stride), _fold_blocks(kernel[None], stride)[0], 1
+    return (_by_patches if jax.default_backend() == "cpu" else stock_convolution)(x, kernel, stride)
+
+
 def stock_convolution(x: Array, kernel: Array, stride: int) -> Array:
-    """[batch, height, width, channels] with [size, size, channels, filters] -> float32."""
     layout = ("NHWC", "HWIO", "NHWC")
     y = lax.conv_general_dilated(
         x, kernel.astype(x.dtype), (stride, stride), "VALID", dimension_numbers=layout
     )
     return y.astype(jnp.float32)
-
-
-def patch_convolution(x: Array, kernel: Array, stride: int) -> Array:
-    """Compute `stock_convolution` by patches. The stride must divide the kernel's size."""
-    height, width = (side - side % stride for side in x.shape[1:3])
-    x = x[:, :height, :width]  # No patch reaches the rest.
-    if x.shape[3] < FEW_CHANNELS:
-        # A patch would be many short runs of memory. After folding, it is a few long ones.
-        return _convolve(_fold_blocks(x, stride), _fold_blocks(kernel[None], stride)[0], 1)
-    return _convolve(x, kernel, stride)
 
 
 def _fold_blocks(x: Array, side: int) -> Array:
@@ -66,7 +69,7 @@ def _patches(x: Array, size: int, stride: int) -> Array:
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _convolve(x: Array, kernel: Array, stride: int) -> Array:
+def _by_patches(x: Array, kernel: Array, stride: int) -> Array:
     return _forward(x, kernel, stride)[0]
 
 
@@ -103,4 +106,27 @@ def _input_gradient(dy: Array, kernel: Array, stride: int) -> Array:
     return dx.reshape(batch, rows * stride, columns * stride, channels).astype(dy.dtype)
 
 
-_convolve.defvjp(_forward, _backward)
+_by_patches.defvjp(_forward, _backward)
+
+
+def rectify(y: Array, bias: Array, dtype: DTypeLike) -> Array:
+    """Return `relu(y + bias)` in `dtype`. A CPU is 4 times faster on rows as long as an image."""
+    if jax.default_backend() != "cpu":
+        return jax.nn.relu(y + bias[None, None, None]).astype(dtype)
+    biases = lax.optimization_barrier(jnp.tile(bias, y.shape[1] * y.shape[2]))
+    return _rectify_rows(y.reshape(len(y), -1), biases, dtype).reshape(y.shape)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _rectify_rows(y: Array, biases: Array, dtype: DTypeLike) -> Array:
+    return lax.optimization_barrier(jnp.maximum(y + biases[None], 0).astype(dtype))
+
+
+def _rectify_backward(_dtype: DTypeLike, result: Array, d_result: Array) -> tuple[Array, Array]:
+    """The rounded result shows which units were on, so the float32 sums need not be kept."""
+    kept = jnp.where(result > 0, lax.optimization_barrier(d_result), 0)
+    dy = lax.optimization_barrier(kept).astype(jnp.float32)
+    return dy, lax.optimization_barrier(dy.sum(0))
+
+
+_rectify_rows.defvjp(lambda *args: (_rectify_rows(*args),) * 2, _rectify_backward)

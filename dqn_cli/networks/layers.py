@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dqn_cli.networks.convolution import patch_convolution, stock_convolution
+from dqn_cli.networks.convolution import convolve, rectify
 from dqn_cli.networks.products import dense_product
 
 Initializer = Callable[[Array, tuple[int, ...]], Array]
@@ -83,10 +83,11 @@ class Convolution(nn.Module):
     centered: bool = False  # Each filter sums to zero, so a flat background gives it no input.
     padded: bool = False  # With zeros, to keep the image's size.
     spectral_norm: bool = False
+    rectified: bool = False  # If so, the result has been through a ReLU, and has x's dtype.
 
     @nn.compact
     def __call__(self, x: Array, input_scale: float = 1.0) -> Array:
-        """Convolve `x * input_scale`. Scaling afterwards keeps bytes exact in bfloat16."""
+        """Convolve `x * input_scale`. Scaling the kernel instead keeps bytes exact in bfloat16."""
         shape = (self.size, self.size, x.shape[3], self.filters)
         init_kernel, init_bias = _initializers(self.scheme, fan_in=math.prod(shape[:3]))
         kernel = self.param("kernel", init_kernel, shape)
@@ -98,8 +99,8 @@ class Convolution(nn.Module):
         if self.padded:
             margin = (self.size // 2, self.size // 2)
             x = jnp.pad(x, [(0, 0), margin, margin, (0, 0)])
-        convolve = patch_convolution if jax.default_backend() == "cpu" else stock_convolution
-        return convolve(x, kernel, self.stride) * input_scale + jnp.expand_dims(bias, (0, 1, 2))
+        y = convolve(x, kernel * input_scale, self.stride)
+        return rectify(y, bias, x.dtype) if self.rectified else y + bias[None, None, None]
 
 
 def largest_singular_value(matrix: Array) -> Array:

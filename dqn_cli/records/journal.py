@@ -9,13 +9,12 @@ from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from dqn_cli.records.archive import Archive, DamagedError, read_archive, write_archive
 from dqn_cli.records.trees import flatten, unflatten
 from dqn_cli.replay.storage import Storage
-from dqn_cli.replay.transfer import Span, piece_rows, put_rows, rows_since
+from dqn_cli.replay.transfer import Span, piece_rows, put_rows, row_shapes, rows_since
 
 SMALL_PIECES = 4  # A ring no larger than this is simply saved whole.
 
@@ -32,21 +31,20 @@ class Journal:
         self._period_steps = 0.9 * size - len(self._cursor) if large else float("inf")
         self._steps = 0  # At the last block.
 
-    def keep_up(self, storage: Storage, steps: int) -> bool:
-        """Start on a block if one is due, and say whether it was."""
-        if steps - self._steps < self._period_steps or steps == self._steps:
-            return False
+    def due(self, steps: int) -> bool:
+        return steps - self._steps >= max(self._period_steps, 1)
+
+    def start_block(self, storage: Storage, steps: int) -> None:
         self._settle()
         if np.array_equal(storage.written, self._cursor):  # Demonstrations never grow.
             self._steps = steps
-            return False
+            return
         archive, path = self._unsaved(storage), self._folder / f"{self._name}_{steps:010d}.zst"
         self._steps, self._cursor = steps, np.array(archive.description["stop"])
         block = {"file": path.name, "stop": archive.description["stop"]}
         self._writing = self._writer.submit(
             lambda: block | {"sha256": write_archive(path, archive)}
         )
-        return True
 
     @property
     def files(self) -> set[str]:
@@ -86,7 +84,4 @@ class Journal:
 def _apply(storage: Storage, archive: Archive) -> Storage:
     span = Span(*(np.array(archive.description[key]) for key in Span._fields))
     count = int((span.stop - span.start).sum())
-    like = jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct((count, *x.shape[2:]), x.dtype), storage.rows
-    )
-    return put_rows(storage, span, unflatten(archive.arrays, like))
+    return put_rows(storage, span, unflatten(archive.arrays, row_shapes(storage, count)))

@@ -15,7 +15,7 @@ from dqn_cli.records.archive import Archive, read_archive, write_archive
 from dqn_cli.records.journal import Journal
 from dqn_cli.records.run_folder import STATE
 from dqn_cli.records.trees import flatten, unflatten
-from dqn_cli.replay.storage import Storage
+from dqn_cli.replay.storage import Storage, is_storage
 
 FORMAT_VERSION = 1
 NEWEST = "newest.zst"
@@ -51,9 +51,9 @@ class StateStore:
 
     def keep_up(self, tree: Any, steps: int) -> None:
         """Write the replay's new rows, if there are enough for a block."""
-        storages = _storages(tree)
         for name, journal in self._journals.items():
-            if journal.keep_up(storages[name], steps):
+            if journal.due(steps):
+                journal.start_block(_storages(tree)[name], steps)
                 self._delete_unneeded()
 
     def save(self, tree: Any, description: dict[str, Any]) -> None:
@@ -77,10 +77,10 @@ class StateStore:
             filled.append(self._journals[name].load(storage, tail))
         self._committed = self._live_files()
         return jax.tree.map(
-            lambda old, new: filled.pop(0) if _is_storage(old) else new,
+            lambda old, new: filled.pop(0) if is_storage(old) else new,
             tree,
             rest,
-            is_leaf=_is_storage,
+            is_leaf=is_storage,
         )
 
     def delete_leftovers(self) -> None:
@@ -101,14 +101,10 @@ class StateStore:
         self._on_disk = needed
 
 
-def _is_storage(node: Any) -> bool:
-    return isinstance(node, Storage)
-
-
 def _storages(tree: Any) -> dict[str, Storage]:
-    storages = filter(_is_storage, jax.tree.leaves(tree, is_leaf=_is_storage))
+    storages = filter(is_storage, jax.tree.leaves(tree, is_leaf=is_storage))
     return {f"replay{number}": storage for number, storage in enumerate(storages)}
 
 
 def _without_storages(tree: Any) -> Any:
-    return jax.tree.map(lambda node: None if _is_storage(node) else node, tree, is_leaf=_is_storage)
+    return jax.tree.map(lambda node: None if is_storage(node) else node, tree, is_leaf=is_storage)

@@ -1,6 +1,6 @@
 """The size of the replay memory, and how it is sampled."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -11,6 +11,7 @@ from dqn_cli.settings import Count, PositiveCount, Share, settings
 class ReplaySettings:
     capacity: PositiveCount  # Steps, over all environments.
     batch_size: Annotated[PositiveCount, Field(le=65_536)]
+    placement: Literal["auto", "device", "host"] = "auto"  # Of the observations.
     prioritized: bool = False
     consecutive: bool = False  # No replay: a batch is the newest steps of one environment.
     priority_exponent: Share = 0.6  # The paper's alpha.

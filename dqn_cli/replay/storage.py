@@ -8,7 +8,7 @@ A truncated episode takes one more row, for its last observation. Each environme
 has its own write head.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from jax import Array
 from dqn_cli.envs.base import Timestep, first_timestep
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
+from dqn_cli.replay.rings import HostRing, map_rings, put
 
 
 class Row(NamedTuple):
@@ -49,6 +50,22 @@ def init_storage(spaces: Spaces, num_envs: int, capacity: int) -> Storage:
     return Storage(rows, jnp.zeros(num_envs, jnp.int32))
 
 
+def is_storage(node: Any) -> bool:
+    return isinstance(node, Storage)
+
+
+def on_host(memory: Any) -> Any:
+    """Move the observations of every empty storage in a pytree to the host."""
+
+    def move(node: Any) -> Any:
+        if not is_storage(node):
+            return node
+        frame = node.rows.frame.map(HostRing.zeros_like)
+        return node._replace(rows=node.rows._replace(frame=frame))
+
+    return jax.tree.map(move, memory, is_leaf=is_storage)
+
+
 def store(storage: Storage, action: Array, timestep: Timestep, frame_stack: int) -> Storage:
     """Record one step of every environment."""
     row = _row(action, timestep, frame_stack)
@@ -75,9 +92,5 @@ def _newest_frame(observation: Observation, frame_stack: int) -> Observation:
 
 def _write(storage: Storage, row: Row, advance: Array | bool) -> Storage:
     head = storage.written % storage.length, jnp.arange(len(storage.written))
-    rows = jax.tree.map(
-        lambda ring, value: ring.at[head].set(value, mode="promise_in_bounds", unique_indices=True),
-        storage.rows,
-        row,
-    )
+    rows = map_rings(lambda ring, value: put(ring, head, value, unique=True), storage.rows, row)
     return Storage(rows, storage.written + advance)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from dqn_cli.replay.rings import map_rings, put
 from dqn_cli.replay.storage import Row, Storage
 
 PIECE_BYTES = 2**24
@@ -20,9 +21,17 @@ class Span(NamedTuple):
 
 
 def piece_rows(storage: Storage) -> int:
-    places = storage.rows.first.size
-    size = sum(ring.nbytes for ring in jax.tree.leaves(storage.rows))
-    return int(np.clip(PIECE_BYTES * places // size, 1, places))
+    row = jax.tree.leaves(row_shapes(storage, 1))
+    row_bytes = sum(part.size * part.dtype.itemsize for part in row)
+    return int(np.clip(PIECE_BYTES // row_bytes, 1, storage.rows.first.size))
+
+
+def row_shapes(storage: Storage, count: int) -> Row:
+    """Return the shapes and dtypes of so many rows, as `rows_since` gives them."""
+    shapes: Row = map_rings(
+        lambda ring: jax.ShapeDtypeStruct((count, *ring.shape[2:]), ring.dtype), storage.rows
+    )
+    return shapes
 
 
 def rows_since(storage: Storage, cursor: np.ndarray) -> tuple[Span, Row]:
@@ -69,11 +78,11 @@ def _padded_slice(array: np.ndarray, start: int, size: int, filler: int = 0) -> 
 
 @jax.jit
 def _take(rings: Row, places: jax.Array, envs: jax.Array) -> Row:
-    rows: Row = jax.tree.map(lambda ring: ring[places, envs], rings)
+    rows: Row = map_rings(lambda ring: ring[places, envs], rings)
     return rows
 
 
 @partial(jax.jit, donate_argnums=0)
 def _put(rings: Row, places: jax.Array, envs: jax.Array, piece: Row) -> Row:
-    rows: Row = jax.tree.map(lambda ring, part: ring.at[places, envs].set(part), rings, piece)
+    rows: Row = map_rings(lambda ring, part: put(ring, (places, envs), part, False), rings, piece)
     return rows

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from dqn_cli.envs.observations import Observation
+from dqn_cli.replay.rings import map_rings
 from dqn_cli.replay.storage import Row, Storage
 
 
@@ -85,7 +86,7 @@ def has_no_past(storage: Storage, row: Array, env: Array, frame_stack: int) -> A
 
 def _rows(storage: Storage, row: Array, env: Array) -> Row:
     """Look rows up by number. XLA drops the reads of fields that go unused."""
-    rows: Row = jax.tree.map(lambda ring: ring[row % storage.length, env], storage.rows)
+    rows: Row = map_rings(lambda ring: ring[row % storage.length, env], storage.rows)
     return rows
 
 

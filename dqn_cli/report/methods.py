@@ -14,7 +14,9 @@ from dqn_cli.report.runs import Run
 from dqn_cli.report.wording import printable
 
 # These cannot change what a run learns. The environment and the seed are handled apart.
-IGNORED = re.compile(r"(checkpoint|log)\..*|seed|env\.(id|workers)|eval\.(every_steps|episodes)")
+IGNORED = re.compile(
+    r"(checkpoint|log)\..*|seed|env\.(id|workers)|replay\.placement|eval\.(every_steps|episodes)"
+)
 UNSET, PER_ENV = "(unset)", "(per environment)"
 
 

@@ -39,11 +39,13 @@ def share_out(survey: Survey, cores: Sequence[int], wanted: int, insist: bool) -
     # Each GPU gets a first job before any gets a second.
     room = [max(1, size // survey.job_bytes) for size in survey.gpu_bytes]
     gpus = [gpu for n in range(max(room, default=0)) for gpu, most in enumerate(room) if n < most]
-    fitting = max(1, survey.host_bytes // (GPU_JOB_HOST_BYTES if gpus else survey.job_bytes))
+    on_host = GPU_JOB_HOST_BYTES + survey.spilled_bytes if gpus else survey.job_bytes
+    fitting = max(1, survey.host_bytes // on_host)
     fitting = min(fitting, len(gpus) or fitting)
     if insist and wanted > fitting:
+        needed = survey.job_bytes + survey.spilled_bytes
         raise UsageError(
-            f"A job needs {survey.job_bytes / GIB:.1f} GiB, so the free memory holds {fitting} at "
+            f"A job needs {needed / GIB:.1f} GiB, so the free memory holds {fitting} at "
             f"a time, not {wanted}. Pass parallel={fitting}, or lower replay.capacity."
         )
     count = min(wanted, fitting)

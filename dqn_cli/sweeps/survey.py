@@ -20,6 +20,7 @@ class Survey(NamedTuple):
     job_bytes: int  # Of the largest job, on its device.
     host_bytes: int  # What is free.
     gpu_bytes: list[int]  # What JAX may use of each GPU.
+    spilled_bytes: int = 0  # Of the largest replay that a job on a GPU keeps on the host.
 
 
 def survey(jobs: Sequence[Job], here: bool) -> Survey:
@@ -44,7 +45,7 @@ def measure(jobs: Sequence[Job], here: bool, stopped: processes.Stopped) -> Surv
     from dqn_cli.training.plan import make_plan
     from dqn_cli.training.warm_start import initial_weights
 
-    job_bytes, spaces = 0, {}
+    job_bytes, spilled_bytes, spaces = 0, 0, {}
     for job in jobs:
         if stopped():
             break
@@ -58,8 +59,9 @@ def measure(jobs: Sequence[Job], here: bool, stopped: processes.Stopped) -> Surv
                 plan.check_memory()
         except UsageError as error:
             return in_job(job.point, error)
-        job_bytes = max(job_bytes, plan.total_bytes)
+        job_bytes = max(job_bytes, plan.total_bytes - plan.host_bytes)
+        spilled_bytes = max(spilled_bytes, plan.host_bytes)
     gpus = [device for device in jax.local_devices() if device.platform == "gpu"]
     gpu_bytes = [(gpu.memory_stats() or {}).get("bytes_limit", job_bytes) for gpu in gpus]
     free = psutil.virtual_memory().available + psutil.Process().memory_info().rss
-    return Survey(job_bytes, min([free, *cgroup_limits(Path("/"))]), gpu_bytes)
+    return Survey(job_bytes, min([free, *cgroup_limits(Path("/"))]), gpu_bytes, spilled_bytes)

@@ -5,20 +5,44 @@ import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import psutil
 
+from dqn_cli.errors import UsageError
 from dqn_cli.training.settings import TrainConfig
+
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
+
+
+def backend() -> str:
+    try:
+        return jax.default_backend()
+    except RuntimeError as error:  # A GPU's plugin is installed, and fails.
+        raise UsageError(f"JAX cannot start. {error}") from error
+
+
+def accelerated() -> bool:
+    return backend() != "cpu"
 
 
 def describe_device() -> str:
-    device = jax.devices()[0]
-    if device.platform != "cpu":
-        return str(device.device_kind)
+    if accelerated():
+        return str(jax.devices()[0].device_kind)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return f"CPU ({platform.machine()}, {cores} {'core' if cores == 1 else 'cores'})"
+
+
+def unused_gpu_note() -> str | None:
+    """Say so if there is a GPU that JAX cannot use, unless the user has turned it away."""
+    declined = jax.config.values["jax_platforms"] or os.getenv("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if accelerated() or declined or not NVIDIA_DRIVER.exists():
+        return None
+    return (
+        "This machine has an NVIDIA GPU that JAX cannot use, so this runs on the CPU. Check that "
+        "nvidia-smi works, and run: pip install 'jax[cuda13]' (cuda12 with a driver below 580)."
+    )
 
 
 def best_precision(config: TrainConfig) -> Literal["float32", "bfloat16"]:
@@ -36,11 +60,13 @@ def _has_bfloat16() -> bool:
     return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
 
 
-def memory_limit_bytes() -> int:
-    """Return the memory of the device that will hold the replay, or a container's share of it."""
-    stats = jax.devices()[0].memory_stats()
-    if stats and "bytes_limit" in stats:
-        return int(stats["bytes_limit"])
+def device_limit_bytes() -> int:
+    stats = jax.devices()[0].memory_stats() or {}
+    return int(stats.get("bytes_limit") or host_limit_bytes())
+
+
+def host_limit_bytes() -> int:
+    """Return the machine's memory, or a container's share of it."""
     return min([int(psutil.virtual_memory().total), *cgroup_limits(Path("/"))])
 
 
@@ -57,14 +83,3 @@ def cgroup_limits(root: Path) -> Iterator[int]:
         for folder in (group, *group.parents) if name else ():
             with suppress(OSError, ValueError):  # The group is out of sight, or its limit is "max".
                 yield int((root / f"sys/fs/cgroup/{controllers}/{folder}/{name}").read_text())
-
-
-def compiler_options() -> dict[str, Any]:
-    """Return the XLA options for anything that runs a network."""
-    if jax.default_backend() != "cpu":
-        return {}
-    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has AVX-512.
-    if jax.__version_info__ < (0, 11):
-        # This pass removes the barriers of networks/products.py before they have done their job.
-        options["xla_disable_hlo_passes"] = "cse_barrier_expander"
-    return options

@@ -27,6 +27,7 @@ def run_loop(
         last = progress.steps >= schedule.total_steps or tally.elapsed_s >= budget_s
         if not last:
             envs.send(runner.actions)
+            recorder.log_if_due()  # The device is idle now, so its metrics take no waiting.
         while not pace.learn(progress.steps):  # The environments run meanwhile.
             if watcher.interrupted():
                 return

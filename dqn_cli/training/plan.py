@@ -9,7 +9,13 @@ from dqn_cli.agents.base import Agent
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
 from dqn_cli.training.compile_cache import use_compile_cache
-from dqn_cli.training.device import best_precision, describe_device, memory_limit_bytes
+from dqn_cli.training.device import (
+    accelerated,
+    best_precision,
+    describe_device,
+    device_limit_bytes,
+    host_limit_bytes,
+)
 from dqn_cli.training.make_agent import make_agent, weight_shapes
 from dqn_cli.training.settings import TrainConfig
 
@@ -25,28 +31,44 @@ class Plan:
     device: str
     replay_bytes: int
     total_bytes: int
+    replay_on_host: bool
     evaluate_at_end: bool = False  # Even with no periodic evaluation.
 
+    @property
+    def host_bytes(self) -> int:
+        """The part of the total that a GPU is spared."""
+        return self.replay_bytes if self.replay_on_host and accelerated() else 0
+
     def check_memory(self) -> None:
-        limit, capacity = memory_limit_bytes(), self.config.replay.capacity
-        if self.total_bytes > limit:
-            room = limit - (self.total_bytes - self.replay_bytes)
-            fits = int(0.9 * capacity * room / self.replay_bytes)
-            fix = f"Pass replay.capacity={fits} or less." if fits > 0 else "Use a smaller network."
-            raise UsageError(
-                f"With replay.capacity={capacity} this run needs {self.total_bytes / GIB:.1f} GiB, "
-                f"and {self.device} has {limit / GIB:.1f} GiB. {fix}"
-            )
+        if self.host_bytes:
+            self._check(self.host_bytes + OVERHEAD_BYTES, host_limit_bytes(), "this machine")
+        self._check(self.total_bytes - self.host_bytes, device_limit_bytes(), self.device)
+
+    def _check(self, needed: int, limit: int, owner: str) -> None:
+        if needed <= limit:
+            return
+        capacity, room = self.config.replay.capacity, limit - (needed - self.replay_bytes)
+        fits = int(0.9 * capacity * room / self.replay_bytes)
+        fix = f"Pass replay.capacity={fits} or less."
+        if fits <= 0 or (self.host_bytes and owner == self.device):
+            fix = "Use a smaller network."
+        raise UsageError(
+            f"With replay.capacity={capacity} this run needs {needed / GIB:.1f} GiB, "
+            f"and {owner} has {limit / GIB:.1f} GiB. {fix}"
+        )
 
 
 def make_plan(config: TrainConfig, spaces: Spaces) -> Plan:
     use_compile_cache()
+    device = describe_device()
     if config.precision == "auto":
         config = replace(config, precision=best_precision(config))
     agent = make_agent(config, spaces)
     state = jax.eval_shape(agent.init, weight_shapes(agent, config))
     total_bytes = _size(state) + OVERHEAD_BYTES + _impala_scratch_bytes(config, spaces)
-    return Plan(config, spaces, agent, describe_device(), _size(state.memory), total_bytes)
+    too_large = accelerated() and total_bytes > device_limit_bytes()
+    on_host = {"auto": too_large, "device": False, "host": True}[config.replay.placement]
+    return Plan(config, spaces, agent, device, _size(state.memory), total_bytes, on_host)
 
 
 def _impala_scratch_bytes(config: TrainConfig, spaces: Spaces) -> int:

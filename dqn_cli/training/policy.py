@@ -19,12 +19,12 @@ from dqn_cli.records import trust
 from dqn_cli.records.archive import DamagedError
 from dqn_cli.records.checkpoint import read_checkpoint
 from dqn_cli.records.trees import unflatten
-from dqn_cli.training.device import compiler_options
+from dqn_cli.training.compiler import jit
 from dqn_cli.training.make_agent import make_agent, weight_shapes
 from dqn_cli.training.settings import TrainConfig
 
 
-@partial(jax.jit, static_argnums=0, compiler_options=compiler_options())
+@partial(jit, static_argnums=0)
 def _play(player: Player, weights: Params, observation: Observation, state: Array) -> Move:
     return player.play(weights, observation, state)
 

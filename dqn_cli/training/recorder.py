@@ -82,22 +82,20 @@ class Recorder:
             values = {"train/return": score, "train/length": length}
             self._events.scalars(self._progress.steps, values)
 
+    def log_if_due(self) -> None:
+        if self._due(self._config.log.every_steps, self._logged_at[1]):
+            self._log()
+
     def keep_records(self) -> None:
-        """Do whatever has fallen due since the last call."""
+        """Evaluate, save and show, as each has fallen due since the last call."""
         config, progress = self._config, self._progress
         progress.updates = self._runner.updates
         if not self._tally.steady and progress.updates > self._first_updates:
             self._runner.wait()
             self._tally.start_steady()
-
-        def due(period: int, last_steps: int | None) -> bool:
-            return period > 0 and progress.steps // period > (last_steps or 0) // period
-
-        if due(config.log.every_steps, self._logged_at[1]):
-            self._log()
-        if due(config.eval.every_steps, progress.eval["steps"] if progress.eval else 0):
+        if self._due(config.eval.every_steps, progress.eval["steps"] if progress.eval else 0):
             self._evaluate()
-        elif due(config.checkpoint.every_steps, progress.checkpoint_steps):
+        elif self._due(config.checkpoint.every_steps, progress.checkpoint_steps):
             self._save()
         self._store.keep_up(self._runner.state, progress.steps)
         if time.perf_counter() - self._shown >= SHOW_PERIOD_S:
@@ -117,6 +115,9 @@ class Recorder:
         progress.status = "interrupted" if self._watcher.interrupted() else "finished"
         self._write_summary()
         return progress
+
+    def _due(self, period: int, last_steps: int | None) -> bool:
+        return period > 0 and self._progress.steps // period > (last_steps or 0) // period
 
     def _log(self) -> None:
         steps, metrics = self._progress.steps, self._sound_metrics()
@@ -142,10 +143,11 @@ class Recorder:
         """The state goes first, so that a resumed run never finds weights from its future."""
         progress, config = self._progress, self._config.to_json()
         self._sound_metrics()
-        steps, weights = progress.steps, flatten(self._runner.weights())
+        tree = self._runner.weights()
+        steps, weights = progress.steps, flatten(tree)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise self._diverged("network")
-        progress.remarks = self._plan.agent.remarks(self._runner.weights())
+        progress.remarks = self._plan.agent.remarks(tree)
         progress.updates, spaces = self._runner.updates, self._plan.spaces.to_json()
         tally = self._tally.save()
         tally["progress"]["checkpoint_steps"] = steps

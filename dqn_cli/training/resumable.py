@@ -12,6 +12,7 @@ CHANGEABLE = (
     "optimizer.final_rate_share",
     "optimizer.anneal_steps",
     "precision",
+    "replay.placement",
     "env.workers",
     "checkpoint.",
     "eval.every_steps",

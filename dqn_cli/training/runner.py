@@ -11,8 +11,9 @@ from jax import Array, lax
 from dqn_cli.agents.base import AgentState, Apprentice, Metrics
 from dqn_cli.envs.base import Timestep
 from dqn_cli.networks.q_network import Params
+from dqn_cli.replay.storage import on_host
 from dqn_cli.seeds import Stream, derive_seeds
-from dqn_cli.training.device import compiler_options
+from dqn_cli.training.compiler import full_precision, jit
 from dqn_cli.training.plan import Plan
 
 MAX_BURST = 256  # Updates in one dispatch.
@@ -30,24 +31,25 @@ class Runner:
     def __init__(self, plan: Plan, weights: Params | None = None) -> None:
         config, agent = plan.config, plan.agent
         self._agent, self._schedule = agent, config.schedule
+        self._on_host = plan.replay_on_host
         # As arguments and not constants, so that all seeds share one cached compilation.
         streams = Stream.WEIGHTS, Stream.ACTING, Stream.LEARNING
         weights_seed, self._acting_seed, self._learning_seed = (
             jax.device_put(np.int32(derive_seeds(config.seed, stream)[0])) for stream in streams
         )
-        self.state: AgentState = jax.jit(self._init)(weights, weights_seed)
+        self.state: AgentState = jit(self._init)(weights, weights_seed)
         self.updates = 0
         self._actions = jax.device_put(plan.spaces.actions.blank.repeat(config.env.num_envs, 0))
         # A user's network may hold XLA's own convolution, which a compiled loop slows tenfold.
         self._max_burst = 1 if config.network.module else MAX_BURST
         # Donating the memory lets XLA write into it, where it would otherwise copy it all.
-        options: dict[str, Any] = {"compiler_options": compiler_options()}
-        self._step = jax.jit(self._observe_and_act, donate_argnames="memory", **options)
-        self._burst = jax.jit(self._learn_burst, donate_argnames=("learner", "memory"), **options)
+        self._step = jit(self._observe_and_act, brief=True, donate_argnames="memory")
+        self._burst = jit(self._learn_burst, donate_argnames=("learner", "memory"))
         self._update = jax.jit(agent.learn)  # So that it is traced once, here and in a burst.
         self._schedules = jax.jit(agent.schedules)
         key = jax.eval_shape(lambda: jax.random.key(0))
-        *_, metrics = self._update.eval_shape(*self.state[:2], np.int32(0), key)
+        with full_precision():
+            *_, metrics = self._update.eval_shape(*self.state[:2], np.int32(0), key)
         self._no_metrics = jax.device_put({name: np.float32(0) for name in metrics})
         self._metric_sums, self._summed_from = self._no_metrics, 0
 
@@ -103,7 +105,8 @@ class Runner:
         self._metric_sums, self._summed_from = self._no_metrics, self.updates
 
     def schedules(self, steps: int) -> dict[str, float]:
-        return {name: float(value) for name, value in self._schedules(np.int32(steps)).items()}
+        values = jax.device_get(self._schedules(np.int32(steps)))
+        return {name: float(value) for name, value in values.items()}
 
     def weights(self) -> Params:
         """Return a copy of the weights, which later updates leave alone."""
@@ -122,9 +125,10 @@ class Runner:
 
     def _init(self, weights: Params | None, seed: Array) -> AgentState:
         if weights is None:
-            return self._agent.init(self._agent.init_weights(_key(seed, 0)))
-        # Returned as they came, the online and the target weights would share their buffers.
-        return self._agent.init(lax.optimization_barrier(weights))
+            state = self._agent.init(self._agent.init_weights(_key(seed, 0)))
+        else:  # Returned as they came, the online and the target weights would share buffers.
+            state = self._agent.init(lax.optimization_barrier(weights))
+        return state._replace(memory=on_host(state.memory)) if self._on_host else state
 
     def _observe_and_act(
         self,
