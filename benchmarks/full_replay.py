@@ -14,13 +14,14 @@ import time
 from pathlib import Path
 
 import psutil
+from timing import DQN
 
 GIB, MIB = 2**30, 2**20
 
 
 def watch(words: list[str], run: Path, steps: int) -> tuple[psutil.Popen, list[tuple[int, int]]]:
     """Train until a checkpoint reaches `steps`. Return the memory in use at each checkpoint."""
-    command = [sys.executable, "-m", "dqn_cli", "train", *words]
+    command = [*DQN, "train", *words]
     process, memory = psutil.Popen(command, stdout=subprocess.DEVNULL), {}
     while max(memory, default=0) < steps:
         time.sleep(0.1)
@@ -44,18 +45,16 @@ def stop(process: psutil.Popen) -> None:
     print(f"SIGTERM to exit: {seconds:.2f} s. Peak memory: {peak_kib * 1024 / GIB:.2f} GiB")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--game", default="pong")
-    parser.add_argument("--capacity", type=int, default=1_000_000)
-    args = parser.parse_args()
-    full = args.capacity + 20_000
+def measure(game: str, capacity: int, *overrides: str) -> None:
+    full = capacity + 20_000
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder)
-        words = [f"env={args.game}", "preset=nature", f"replay.capacity={args.capacity}"]
+        words = [f"env={game}", "preset=nature", f"replay.capacity={capacity}"]
         words += [f"schedule.warmup_steps={full}", "checkpoint.every_steps=10_000", f"out={run}"]
-        process, memory = watch(words, run, full + 10_000)
+        process, memory = watch([*words, *overrides], run, full + 10_000)
         stop(process)
+        speed = json.loads((run / "summary.json").read_text())["steps_per_s"]
+        print(f"Learning from the full replay: {speed:.0f} steps/s")
         print("GiB at the last checkpoints:", [f"{rss / GIB:.2f}" for _, rss in memory[-5:]])
         for pattern in ("state/replay*", "state/newest.zst", "checkpoints/*"):
             sizes = [path.stat().st_size for path in run.glob(pattern)]
@@ -65,7 +64,16 @@ def main() -> None:
         process, _ = watch([f"resume={run}", "checkpoint.every_steps=16"], run, saved + 1)
         print(f"Resume to the next step's checkpoint: {time.perf_counter() - started:.0f} s")
         stop(process)
-        print("Resumes:", json.loads((run / "summary.json").read_text())["resumes"])
+        (resume,) = json.loads((run / "summary.json").read_text())["resumes"]
+        assert resume["exact"], "The emulators were not restored."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--game", default="pong")
+    parser.add_argument("--capacity", type=int, default=1_000_000)
+    args = parser.parse_args()
+    measure(args.game, args.capacity)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ def _fit(default: int, share: float, *, _root_: Any) -> int:
 
 
 OmegaConf.register_new_resolver("fit", _fit, replace=True)
+OmegaConf.register_new_resolver("not", lambda value: not value, replace=True)
 
 
 def compose(root: str, groups: Mapping[str, str], values: Mapping[str, Any]) -> dict[str, Any]:
