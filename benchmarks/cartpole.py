@@ -1,9 +1,10 @@
 """Time DQN on CartPole beside SBX, both with RL Zoo's settings, in turns.
 
-    python benchmarks/cartpole.py --python PEERS_PYTHON [--rounds 3]
+    python benchmarks/cartpole.py --python PEERS_PYTHON [--rounds 3] ['KEY=VALUE ...' ...]
 
 PEERS_PYTHON has `pip install sbx-rl`. Both play 50,000 steps in one environment, and after every
-256 they make 128 updates of batch 64 to a 256-256 network.
+256 they make 128 updates of batch 64 to a 256-256 network. Each quoted set of overrides is one
+more contestant.
 """
 
 import argparse
@@ -47,6 +48,7 @@ def peer() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("variants", nargs="*", help="passed on to dqn train")
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peer", action="store_true", help=argparse.SUPPRESS)
@@ -54,7 +56,9 @@ def main() -> None:
     if args.peer:
         return peer()
     ours = [*DQN, "train", *RL_ZOO.split(), "format=json", OUT]
-    return compare({"SBX": [args.python, __file__, "--peer"], "dqn": ours}, args.rounds, whole=True)
+    commands = {"SBX": [args.python, __file__, "--peer"], "dqn": ours}
+    commands |= {variant: [*ours, *variant.split()] for variant in args.variants}
+    return compare(commands, args.rounds, whole=True)
 
 
 if __name__ == "__main__":

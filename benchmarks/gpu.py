@@ -39,12 +39,13 @@ def portability(folder: Path) -> None:
     dqn(*SHORT.split(), "schedule.total_steps=3_200", "replay.placement=host", f"out={broken}")
     dqn("train", f"resume={broken}", "schedule.total_steps=6_000", "replay.placement=device")
     ours, theirs = (read_checkpoint(find_checkpoint(run)).weights for run in (whole, broken))
-    assert all(np.array_equal(ours[name], theirs[name]) for name in ours), "The weights differ."
-    print("A run resumed from a host replay ends with the weights of an unbroken one.", flush=True)
+    same = all(np.array_equal(ours[name], theirs[name]) for name in ours)
+    print(f"Resumed from a host replay, a run has an unbroken one's weights: {same}", flush=True)
     on_cpu = os.environ | {"JAX_PLATFORMS": "cpu"}
     dqn("eval", f"checkpoint={whole}", "episodes=1", "max_steps=100", env=on_cpu)
     dqn("train", f"resume={whole}", "schedule.total_steps=6_100", env=on_cpu)
     print("A CPU evaluates and resumes the GPU's run.", flush=True)
+    assert same, "The weights differ."
 
 
 def main() -> None:
@@ -53,15 +54,22 @@ def main() -> None:
         sys.exit("JAX finds no GPU here. `make bench` has the figures for a CPU.")
     print(f"{device}, {os.cpu_count()} cores", flush=True)
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        compare(contestants("breakout", 50_000, 32, []), rounds=2)
-        pqn(folder)
-        minutes.measure("pong", 1, folder, target=18)
-        print("Checks", flush=True)
-        million = pool.submit(full_replay.measure, "pong", 1_000_000, "env.num_envs=64")
-        portability(folder)
-        million.result()
+        with ThreadPoolExecutor(max_workers=1) as pool:  # A stage that fails stops no other.
+            stages = [
+                pool.submit(compare, contestants("breakout", 50_000, 32, []), rounds=2),
+                pool.submit(pqn, folder),
+                pool.submit(minutes.measure, "pong", 1, folder, target=18, limit=1.75),
+            ]
+        print("Checks, whose times mean little", flush=True)
+        with ThreadPoolExecutor() as pool:
+            stages += [
+                pool.submit(full_replay.measure, "pong", 1_000_000, "env.num_envs=64"),
+                pool.submit(portability, folder),
+            ]
+    if failures := [repr(error) for stage in stages if (error := stage.exception())]:
+        sys.exit("\n".join(failures))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time the default recipe to a score, from the start of the command, and plot score against minutes.
+"""Time the default recipe from the command's start to a score, and plot score against minutes.
 
     python benchmarks/minutes.py train pong --target 18 --seeds 3
     python benchmarks/minutes.py train breakout
@@ -23,9 +23,9 @@ RESULT = "minutes.json"
 FIRST_SEED = 201  # The recipe was chosen on seed 100.
 
 
-def train(game: str, seed: int, run: Path, target: float | None) -> list[dict]:
+def train(game: str, seed: int, run: Path, target: float | None, limit: float) -> list[dict]:
     """Return the steps, minutes and training return at each checkpoint."""
-    words = [f"env={game}", f"seed={seed}", f"out={run}", "schedule.max_minutes=60"]
+    words = [f"env={game}", f"seed={seed}", f"out={run}", f"schedule.max_minutes={limit}"]
     words += ["checkpoint.every_steps=25_000", "checkpoint.keep=0"] if target else []
     started, points = time.perf_counter(), {}
     process = subprocess.Popen([*DQN, "train", *words], stdout=subprocess.DEVNULL)
@@ -52,6 +52,7 @@ def judge(run: Path, points: list[dict], target: float | None, episodes: int) ->
     for point in reversed(points):
         (path,) = run.glob(f"checkpoints/step_*0{point['steps']}.safetensors")
         point["eval"] = dqn("eval", f"checkpoint={path}", f"episodes={episodes}")["mean_return"]
+        print(point, flush=True)
         if target and point["eval"] < target:
             break
         reached = point
@@ -60,11 +61,11 @@ def judge(run: Path, points: list[dict], target: float | None, episodes: int) ->
     return reached
 
 
-def measure(game: str, seeds: int, out: Path, target: float | None) -> None:
+def measure(game: str, seeds: int, out: Path, target: float | None, limit: float = 60) -> None:
     times = []
     for seed in range(FIRST_SEED, FIRST_SEED + seeds):
         run = out / f"{game}-{seed}"
-        points = train(game, seed, run, target)
+        points = train(game, seed, run, target, limit)
         point = judge(run, points, target, episodes=10 if target else 30)
         (run / RESULT).write_text(json.dumps({"game": game, "points": points}))
         times.append(point["minutes"] if point else float("inf"))

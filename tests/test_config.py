@@ -245,3 +245,9 @@ def test_a_dry_run_shows_the_config_and_the_memory_and_stops(dqn):
     assert yaml.safe_load(out)["precision"] in ("float32", "bfloat16")
     assert "200,000 steps, 1.3 GiB" in out
     assert not list(Path().iterdir())
+
+
+def test_the_atari_default_gives_way_to_double_targets():
+    assert config("env=pong").agent.munchausen
+    assert not config("env=pong agent.double=true").agent.munchausen
+    assert not config("env=cartpole").agent.munchausen

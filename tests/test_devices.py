@@ -1,13 +1,15 @@
 """Where the replay lives, and what the user is told about the hardware."""
 
+import weakref
 from pathlib import Path
 
 import jax
 import pytest
-from helpers import TINY, assert_same_weights, plan, stop_after
+from helpers import TINY, assert_same_weights, config, plan, stop_after
 
 from dqn_cli.errors import UsageError
 from dqn_cli.replay import transfer
+from dqn_cli.sweeps.configs import fingerprint
 from dqn_cli.training import device
 from dqn_cli.training import plan as planning
 from dqn_cli.training.runner import Runner
@@ -37,9 +39,17 @@ def test_a_replay_teaches_the_same_on_the_host_and_moves_at_a_resume(dqn, monkey
     assert_same_weights("run", "whole")
 
 
-def test_frames_on_the_host_take_no_memory_on_the_device():
-    state = Runner(plan(f"{NARROW} replay.capacity=10_000 replay.placement=host")).state
-    assert sum(leaf.nbytes for leaf in jax.tree.leaves(state.memory)) < 20 * 10_000
+def test_frames_on_the_host_take_no_memory_on_the_device_and_none_after_the_run():
+    runner = Runner(plan(f"{NARROW} replay.capacity=10_000 replay.placement=host"))
+    memory = runner.state.memory
+    assert sum(leaf.nbytes for leaf in jax.tree.leaves(memory)) < 20 * 10_000
+    frames = weakref.ref(memory.storage.rows.frame.image.shelf.array)
+    runner.close()
+    assert frames() is None
+
+
+def test_placement_does_not_hide_a_sweep_that_was_stored_without_it():
+    assert "placement" not in fingerprint(config(TINY))
 
 
 @pytest.fixture
@@ -54,6 +64,7 @@ def test_the_replay_goes_to_the_host_only_if_it_must(small_gpu, capacity, on_hos
     planned = plan(f"env=pong replay.capacity={capacity}")
     planned.check_memory()
     assert planned.replay_on_host == on_host
+    assert planned.host_bytes == pytest.approx(on_host * capacity * 84 * 84, rel=0.001)
 
 
 @pytest.mark.parametrize(

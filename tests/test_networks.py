@@ -8,7 +8,7 @@ from helpers import config
 
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
-from dqn_cli.networks.convolution import convolve, stock_convolution
+from dqn_cli.networks.convolution import convolve, rectify, stock_convolution
 from dqn_cli.networks.layers import Dense, Lstm, largest_singular_value
 from dqn_cli.networks.products import dense_product
 from dqn_cli.networks.q_network import QNetwork
@@ -60,6 +60,17 @@ def test_convolve_matches_the_stock_one(x_shape, size, filters, stride, dtype):
         lambda x, kernel: stock_convolution(x, kernel, stride),
         x_shape,
         (size, size, x_shape[3], filters),
+        dtype,
+    )
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+def test_rectify_matches_a_bias_and_a_relu(dtype):
+    assert_same_values_and_gradients(
+        lambda y, bias: rectify(y.astype(jnp.float32), bias, dtype).astype(jnp.float32),
+        lambda y, bias: jax.nn.relu(y + bias[None, None, None]),
+        (3, 5, 4, 7),
+        (7,),
         dtype,
     )
 

@@ -83,7 +83,7 @@ def _find_room(request: SweepRequest, sweep: Sweep) -> Room:
         return Room(min(left, most), found.job_bytes, [])
     processes = 1 + max(job.config.env.workers for job in sweep.samples)
     slots = local_slots(found, left, processes, parallel)
-    return Room(len(slots), found.job_bytes, slots)
+    return Room(len(slots), found.job_bytes + found.spilled_bytes, slots)
 
 
 def _make_launcher(request: SweepRequest, sweep: Sweep, room: Room) -> Launcher:

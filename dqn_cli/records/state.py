@@ -15,7 +15,7 @@ from dqn_cli.records.archive import Archive, read_archive, write_archive
 from dqn_cli.records.journal import Journal
 from dqn_cli.records.run_folder import STATE
 from dqn_cli.records.trees import flatten, unflatten
-from dqn_cli.replay.storage import Storage, is_storage
+from dqn_cli.replay.storage import Storage, is_storage, storages_in
 
 FORMAT_VERSION = 1
 NEWEST = "newest.zst"
@@ -102,8 +102,7 @@ class StateStore:
 
 
 def _storages(tree: Any) -> dict[str, Storage]:
-    storages = filter(is_storage, jax.tree.leaves(tree, is_leaf=is_storage))
-    return {f"replay{number}": storage for number, storage in enumerate(storages)}
+    return {f"replay{number}": storage for number, storage in enumerate(storages_in(tree))}
 
 
 def _without_storages(tree: Any) -> Any:

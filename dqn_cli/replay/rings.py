@@ -17,7 +17,7 @@ from jax.experimental import io_callback
 Index = tuple[Array, Array]  # Places in time, and environments.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Shelf:
     """Compiled code calls back into this. It is equal only to itself."""
 
@@ -48,6 +48,11 @@ class HostRing:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.shelf.array.dtype
+
+    def release(self) -> None:
+        """JAX's caches keep the shelf alive long after its run, so empty it."""
+        jax.effects_barrier()
+        self.shelf.array = np.broadcast_to(np.zeros((), self.dtype), self.shape)
 
     def __getitem__(self, index: Index) -> Array:
         places, envs = jnp.broadcast_arrays(*index)

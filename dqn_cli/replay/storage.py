@@ -54,6 +54,10 @@ def is_storage(node: Any) -> bool:
     return isinstance(node, Storage)
 
 
+def storages_in(tree: Any) -> list[Storage]:
+    return list(filter(is_storage, jax.tree.leaves(tree, is_leaf=is_storage)))
+
+
 def on_host(memory: Any) -> Any:
     """Move the observations of every empty storage in a pytree to the host."""
 

@@ -40,4 +40,7 @@ def in_job(point: Mapping[str, str], error: Exception | str) -> UsageError:
 
 
 def fingerprint(config: TrainConfig, without: str = "") -> str:
-    return json.dumps({k: v for k, v in config.to_json().items() if k != without}, sort_keys=True)
+    values = {key: value for key, value in config.to_json().items() if key != without}
+    if config.replay.placement == "auto":  # Sweeps stored before this key existed must match.
+        del values["replay"]["placement"]
+    return json.dumps(values, sort_keys=True)

@@ -63,7 +63,8 @@ def _train(plan: Plan, folder: Path, saved: Archive | None, watcher: Watcher) ->
         if not saved:
             write_config(folder, config.to_json())
         trust.remember(config.to_json())
-        tally, runner = Tally(config.env.num_envs), Runner(plan, weights)
+        tally = Tally(config.env.num_envs)
+        runner = stack.enter_context(closing(Runner(plan, weights)))
         store = stack.enter_context(closing(StateStore(folder, runner.save())))
         restored = False
         if saved:

@@ -8,6 +8,7 @@ import jax
 from dqn_cli.agents.base import Agent
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
+from dqn_cli.replay.storage import storages_in
 from dqn_cli.training.compile_cache import use_compile_cache
 from dqn_cli.training.device import (
     accelerated,
@@ -32,30 +33,24 @@ class Plan:
     replay_bytes: int
     total_bytes: int
     replay_on_host: bool
+    host_bytes: int  # The part of the total that an accelerator is spared.
     evaluate_at_end: bool = False  # Even with no periodic evaluation.
 
-    @property
-    def host_bytes(self) -> int:
-        """The part of the total that a GPU is spared."""
-        return self.replay_bytes if self.replay_on_host and accelerated() else 0
-
     def check_memory(self) -> None:
-        if self.host_bytes:
-            self._check(self.host_bytes + OVERHEAD_BYTES, host_limit_bytes(), "this machine")
-        self._check(self.total_bytes - self.host_bytes, device_limit_bytes(), self.device)
+        on_host, on_device = self.host_bytes, self.total_bytes - self.host_bytes
+        self._check(self.device, device_limit_bytes(), on_device, self.replay_bytes - on_host)
+        if on_host:
+            self._check("this machine", host_limit_bytes(), on_host + OVERHEAD_BYTES, on_host)
 
-    def _check(self, needed: int, limit: int, owner: str) -> None:
-        if needed <= limit:
-            return
-        capacity, room = self.config.replay.capacity, limit - (needed - self.replay_bytes)
-        fits = int(0.9 * capacity * room / self.replay_bytes)
-        fix = f"Pass replay.capacity={fits} or less."
-        if fits <= 0 or (self.host_bytes and owner == self.device):
-            fix = "Use a smaller network."
-        raise UsageError(
-            f"With replay.capacity={capacity} this run needs {needed / GIB:.1f} GiB, "
-            f"and {owner} has {limit / GIB:.1f} GiB. {fix}"
-        )
+    def _check(self, owner: str, limit: int, needed: int, for_replay: int) -> None:
+        if needed > limit:
+            capacity, room = self.config.replay.capacity, limit - (needed - for_replay)
+            fits = int(0.9 * capacity * room / for_replay)
+            fix = f"Pass replay.capacity={fits} or less." if fits > 0 else "Use a smaller network."
+            raise UsageError(
+                f"With replay.capacity={capacity} this run needs {needed / GIB:.1f} GiB, "
+                f"and {owner} has {limit / GIB:.1f} GiB. {fix}"
+            )
 
 
 def make_plan(config: TrainConfig, spaces: Spaces) -> Plan:
@@ -68,7 +63,10 @@ def make_plan(config: TrainConfig, spaces: Spaces) -> Plan:
     total_bytes = _size(state) + OVERHEAD_BYTES + _impala_scratch_bytes(config, spaces)
     too_large = accelerated() and total_bytes > device_limit_bytes()
     on_host = {"auto": too_large, "device": False, "host": True}[config.replay.placement]
-    return Plan(config, spaces, agent, device, _size(state.memory), total_bytes, on_host)
+    frames = [storage.rows.frame for storage in storages_in(state.memory)]
+    host_bytes = _size(frames) if on_host and accelerated() else 0
+    sizes = _size(state.memory), total_bytes
+    return Plan(config, spaces, agent, device, *sizes, on_host, host_bytes)
 
 
 def _impala_scratch_bytes(config: TrainConfig, spaces: Spaces) -> int:

@@ -11,7 +11,8 @@ from jax import Array, lax
 from dqn_cli.agents.base import AgentState, Apprentice, Metrics
 from dqn_cli.envs.base import Timestep
 from dqn_cli.networks.q_network import Params
-from dqn_cli.replay.storage import on_host
+from dqn_cli.replay.rings import HostRing
+from dqn_cli.replay.storage import on_host, storages_in
 from dqn_cli.seeds import Stream, derive_seeds
 from dqn_cli.training.compiler import full_precision, jit
 from dqn_cli.training.plan import Plan
@@ -122,6 +123,12 @@ class Runner:
     def restore(self, saved: Saved) -> None:
         self.state, self._actions, (high, low) = saved
         self.updates = self._summed_from = int(high) * 2**31 + int(low)
+
+    def close(self) -> None:
+        """Free the memory now, for the next run in this process."""
+        for storage in storages_in(self.state) if self._on_host else ():
+            storage.rows.frame.map(HostRing.release)
+        del self.state
 
     def _init(self, weights: Params | None, seed: Array) -> AgentState:
         if weights is None:
