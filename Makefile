@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test crash-test test-slurm lint bench reproduce lock
+.PHONY: setup demo test crash-test test-slurm lint bench bench-gpu reproduce lock
 
 setup: $(INSTALLED)
 
@@ -50,8 +50,15 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/waits.py
 	$(BIN)/python benchmarks/presets.py
 	$(BIN)/python benchmarks/sweep.py
+
+CUDA ?= cuda13
+
+bench-gpu: setup
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock 'jax[$(CUDA)]'
+	$(BIN)/python benchmarks/gpu.py
 
 FAMILY := dqn2013 nature double prioritized dueling c51 qr iqn munchausen rainbow der btr pqn drqn
 

@@ -8,4 +8,3 @@ agent:
   munchausen: ${not:${agent.double}} # The two do not combine.
 schedule:
   total_steps: 3_000_000
-  target_period_steps: 2_000
