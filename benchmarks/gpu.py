@@ -58,7 +58,7 @@ def main() -> None:
         folder = Path(name)
         with ThreadPoolExecutor(max_workers=1) as pool:  # A stage that fails stops no other.
             stages = [
-                pool.submit(compare, contestants("breakout", 50_000, 32, []), rounds=2),
+                pool.submit(compare, contestants("breakout", 50_000, 32, []), rounds=1),
                 pool.submit(pqn, folder),
                 pool.submit(minutes.measure, "pong", 1, folder, target=18, limit=1.75),
             ]

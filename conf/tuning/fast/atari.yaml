@@ -1,6 +1,5 @@
 # @package _global_
-# The larger network and Munchausen targets each cost a fifth of the speed or less, and each
-# raises Breakout's score at a million steps by more than half.
+# docs/performance.md has what the larger network and the Munchausen targets gain and cost.
 network:
   convolutions: [[32, 8, 4], [32, 4, 2], [32, 3, 1]]
   hidden: [512]
