@@ -11,7 +11,6 @@ from dqn_cli.settings import Count, PositiveCount, Share, settings
 class ReplaySettings:
     capacity: PositiveCount  # Steps, over all environments.
     batch_size: Annotated[PositiveCount, Field(le=65_536)]
-    placement: Literal["auto", "device", "host"] = "auto"  # Of the observations.
     prioritized: bool = False
     consecutive: bool = False  # No replay: a batch is the newest steps of one environment.
     priority_exponent: Share = 0.6  # The paper's alpha.
@@ -22,3 +21,4 @@ class ReplaySettings:
     burn_in_steps: Annotated[Count, Field(le=1000)] = 0  # the steps before, that it only reads.
     demo_share: Annotated[Share, Field(gt=0, lt=1)] = 0.25  # Of each batch.
     demo_capacity: Count = 0  # The rows that they take, which follows from the data.
+    placement: Literal["auto", "device", "host"] = "auto"  # Of the observations.
