@@ -27,7 +27,7 @@ $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 demo: setup
-	$(BIN)/dqn train env=breakout schedule.total_steps=250_000 schedule.max_minutes=4 out=$(DEMO)
+	$(BIN)/dqn train env=breakout schedule.total_steps=180_000 schedule.max_minutes=4 out=$(DEMO)
 	$(BIN)/dqn eval checkpoint=$(DEMO) protocol=noop_5min episodes=10 video=$(DEMO)/breakout.gif
 	@echo
 	@echo "Random play scores 1.7. To see the curves: $(BIN)/tensorboard --logdir runs"

@@ -1,4 +1,4 @@
-"""Every GPU figure and check, in under ten minutes on one H100 with 16 cores.
+"""Every GPU figure and check, sized for ten minutes on one H100 with 16 cores.
 
     python benchmarks/gpu.py
 

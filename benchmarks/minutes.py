@@ -6,7 +6,7 @@
 
 Checkpoints are evaluated after training, so that takes none of the time. With a target, a run stops
 once its training episodes reach it, and its time is that of the first checkpoint from which every
-evaluation does. Without one, a run goes on to its end or for an hour, and its last is evaluated.
+evaluation does. Without one, a run goes on to its end or the limit, and its last is evaluated.
 """
 
 import argparse
@@ -61,7 +61,7 @@ def judge(run: Path, points: list[dict], target: float | None, episodes: int) ->
     return reached
 
 
-def measure(game: str, seeds: int, out: Path, target: float | None, limit: float = 60) -> None:
+def measure(game: str, seeds: int, out: Path, target: float | None, limit: float) -> None:
     times = []
     for seed in range(FIRST_SEED, FIRST_SEED + seeds):
         run = out / f"{game}-{seed}"
@@ -105,12 +105,13 @@ def main() -> None:
     parser.add_argument("command", choices=["train", "plot"])
     parser.add_argument("subject", help="the game, or the picture's path")
     parser.add_argument("--target", type=float)
+    parser.add_argument("--limit", type=float, default=60, help="minutes of training")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("runs/minutes"))
     args = parser.parse_args()
     if args.command == "plot":
         return plot(args.out, Path(args.subject))
-    return measure(args.subject, args.seeds, args.out, args.target)
+    return measure(args.subject, args.seeds, args.out, args.target, args.limit)
 
 
 if __name__ == "__main__":
