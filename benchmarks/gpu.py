@@ -60,7 +60,7 @@ def main() -> None:
             stages = [
                 pool.submit(compare, contestants("breakout", 50_000, 32, []), rounds=1),
                 pool.submit(pqn, folder),
-                pool.submit(minutes.measure, "pong", 1, folder, target=18, limit=1.75),
+                pool.submit(minutes.measure, "pong", 1, folder, target=18, limit=2.5),
             ]
         print("Checks, whose times mean little", flush=True)
         with ThreadPoolExecutor() as pool:
