@@ -6,7 +6,6 @@ Random play fills it, to save time. The Nature learner then runs until SIGTERM s
 """
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
@@ -14,26 +13,28 @@ import time
 from pathlib import Path
 
 import psutil
-from timing import DQN
+from timing import DQN, summaries
+
+from dqn_cli.records.run_folder import read_summary
 
 GIB, MIB = 2**30, 2**20
 
 
-def watch(words: list[str], run: Path, steps: int) -> tuple[psutil.Popen, list[tuple[int, int]]]:
+def watch(
+    words: list[str], run: Path, steps: int
+) -> tuple[subprocess.Popen, list[tuple[int, int]]]:
     """Train until a checkpoint reaches `steps`. Return the memory in use at each checkpoint."""
     command = [*DQN, "train", *words]
-    process, memory = psutil.Popen(command, stdout=subprocess.DEVNULL), {}
-    while max(memory, default=0) < steps:
-        time.sleep(0.1)
-        if process.poll() is not None:
-            sys.exit("The run ended early.")
-        if (run / "summary.json").exists():
-            saved = json.loads((run / "summary.json").read_text())["checkpoint_steps"] or 0
-            memory[saved] = process.memory_info().rss
-    return process, sorted(memory.items())
+    process, memory = subprocess.Popen(command, stdout=subprocess.DEVNULL), {}
+    for summary in summaries(process, run, period_s=0.1):
+        if process.returncode is None:
+            memory[summary["checkpoint_steps"] or 0] = psutil.Process(process.pid).memory_info().rss
+            if max(memory) >= steps:
+                return process, sorted(memory.items())
+    sys.exit("The run ended early.")
 
 
-def stop(process: psutil.Popen) -> None:
+def stop(process: subprocess.Popen) -> None:
     status = Path(f"/proc/{process.pid}/status")
     started, peak_kib = time.perf_counter(), 0
     process.terminate()
@@ -53,18 +54,18 @@ def measure(game: str, capacity: int, *overrides: str) -> None:
         words += [f"schedule.warmup_steps={full}", "checkpoint.every_steps=10_000", f"out={run}"]
         process, memory = watch([*words, *overrides], run, full + 10_000)
         stop(process)
-        speed = json.loads((run / "summary.json").read_text())["steps_per_s"]
+        speed = read_summary(run)["steps_per_s"]
         print(f"Learning from the full replay: {speed:.0f} steps/s")
         print("GiB at the last checkpoints:", [f"{rss / GIB:.2f}" for _, rss in memory[-5:]])
         for pattern in ("state/replay*", "state/newest.zst", "checkpoints/*"):
             sizes = [path.stat().st_size for path in run.glob(pattern)]
             print(f"{pattern}: {len(sizes)} files, {sum(sizes) / MIB:.1f} MiB")
-        saved = json.loads((run / "summary.json").read_text())["checkpoint_steps"]
+        saved = read_summary(run)["checkpoint_steps"]
         started = time.perf_counter()
         process, _ = watch([f"resume={run}", "checkpoint.every_steps=16"], run, saved + 1)
         print(f"Resume to the next step's checkpoint: {time.perf_counter() - started:.0f} s")
         stop(process)
-        (resume,) = json.loads((run / "summary.json").read_text())["resumes"]
+        (resume,) = read_summary(run)["resumes"]
         assert resume["exact"], "The emulators were not restored."
 
 

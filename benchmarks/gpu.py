@@ -19,6 +19,7 @@ from speed import contestants
 from timing import compare, dqn
 
 from dqn_cli.records.checkpoint import find_checkpoint, read_checkpoint
+from dqn_cli.sweeps.survey import NO_PREALLOCATION
 
 SHORT = """train env=pong env.num_envs=16 schedule.total_steps=6_000 replay.capacity=400_000
 schedule.warmup_steps=1_000 checkpoint.every_steps=0 optimizer.anneal_steps=6_000
@@ -53,7 +54,7 @@ def main() -> None:
     if device.startswith("CPU"):
         sys.exit("JAX finds no GPU here. `make bench` has the figures for a CPU.")
     print(f"{device}, {os.cpu_count()} cores", flush=True)
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    os.environ |= NO_PREALLOCATION
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with ThreadPoolExecutor(max_workers=1) as pool:  # A stage that fails stops no other.

@@ -17,7 +17,9 @@ import time
 from pathlib import Path
 from statistics import median
 
-from timing import DQN, dqn
+from timing import DQN, dqn, summaries
+
+from dqn_cli.records.checkpoint import checkpoint_path
 
 RESULT = "minutes.json"
 FIRST_SEED = 201  # The recipe was chosen on seed 100.
@@ -29,12 +31,7 @@ def train(game: str, seed: int, run: Path, target: float | None, limit: float) -
     words += ["checkpoint.every_steps=25_000", "checkpoint.keep=0"] if target else []
     started, points = time.perf_counter(), {}
     process = subprocess.Popen([*DQN, "train", *words], stdout=subprocess.DEVNULL)
-    while process.returncode is None:
-        time.sleep(0.2)
-        process.poll()
-        if not (run / "summary.json").exists():
-            continue
-        summary = json.loads((run / "summary.json").read_text())
+    for summary in summaries(process, run, period_s=0.2):
         steps, score = summary["checkpoint_steps"], summary["train_return"]
         if steps and steps not in points and summary["status"] != "interrupted":
             minutes = (time.perf_counter() - started) / 60
@@ -50,7 +47,7 @@ def judge(run: Path, points: list[dict], target: float | None, episodes: int) ->
     """Evaluate from the end backwards. Return the earliest point that counts, if any does."""
     reached = None
     for point in reversed(points):
-        (path,) = run.glob(f"checkpoints/step_*0{point['steps']}.safetensors")
+        path = checkpoint_path(run, point["steps"])
         point["eval"] = dqn("eval", f"checkpoint={path}", f"episodes={episodes}")["mean_return"]
         print(point, flush=True)
         if target and point["eval"] < target:

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from timing import dqn
 
 from dqn_cli.report.published import published_curves
+from dqn_cli.sweeps.survey import NO_PREALLOCATION
 
 GAMES = ["battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert", "pong", "breakout"]
 RUN = """train env.sticky=0.25 seed=201 schedule.total_steps=500_000 checkpoint.every_steps=0
@@ -36,7 +37,7 @@ def main() -> None:
     parser.add_argument("games", nargs="*", default=GAMES)
     parser.add_argument("--parallel", type=int, default=1)
     args = parser.parse_args()
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    os.environ |= NO_PREALLOCATION
     with ThreadPoolExecutor(args.parallel) as pool:
         list(pool.map(compare, args.games))
 

@@ -7,24 +7,17 @@ Run it on an idle machine. On a large one, `taskset -c 0,1` in front gives the c
 """
 
 import argparse
-import shlex
-import subprocess
-import sys
 import tempfile
-import time
 from statistics import median
+
+from timing import dqn
 
 WAYS = {"side by side": 2, "one after the other": 1}
 
 
 def seconds(words: list[str]) -> float:
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "dqn_cli", "train", "-m", *words, f"out={out}"]
-        started = time.perf_counter()
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"{shlex.join(command)} failed:\n{done.stderr}")
-        return time.perf_counter() - started
+        return dqn("train", "-m", *words, f"out={out}")["seconds"]
 
 
 def main() -> None:

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -24,6 +26,15 @@ def run(command: list[str], **options: Any) -> dict[str, Any]:
 
 def dqn(*words: str, **options: Any) -> dict[str, Any]:
     return run([*DQN, *words, "format=json"], **options)
+
+
+def summaries(process: subprocess.Popen, run: Path, period_s: float) -> Iterator[dict[str, Any]]:
+    """Yield a run's summary in every period, the last time after its process has ended."""
+    while process.returncode is None:
+        time.sleep(period_s)
+        process.poll()
+        if (run / "summary.json").exists():
+            yield json.loads((run / "summary.json").read_bytes())
 
 
 def compare(commands: dict[str, list[str]], rounds: int, whole: bool = False) -> None:

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from timing import DQN
+from timing import DQN, summaries
 
 
 def whole(*words: str) -> float:
@@ -27,8 +27,7 @@ def first_step(*words: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         process = subprocess.Popen([*DQN, *words, f"out={folder}"], stderr=subprocess.DEVNULL)
-        while process.poll() is None and not Path(folder, "summary.json").exists():
-            time.sleep(0.02)
+        next(summaries(process, Path(folder), period_s=0.02), None)
         seconds = time.perf_counter() - started
         assert process.poll() is None, f"{words} failed"
         process.kill()

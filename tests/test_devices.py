@@ -5,11 +5,10 @@ from pathlib import Path
 
 import jax
 import pytest
-from helpers import TINY, assert_same_weights, config, plan, stop_after
+from helpers import TINY, assert_same_weights, plan, stop_after
 
 from dqn_cli.errors import UsageError
 from dqn_cli.replay import transfer
-from dqn_cli.sweeps.configs import fingerprint
 from dqn_cli.training import device
 from dqn_cli.training import plan as planning
 from dqn_cli.training.runner import Runner
@@ -46,10 +45,6 @@ def test_frames_on_the_host_take_no_memory_on_the_device_and_none_after_the_run(
     frames = weakref.ref(memory.storage.rows.frame.image.shelf.array)
     runner.close()
     assert frames() is None
-
-
-def test_placement_does_not_hide_a_sweep_that_was_stored_without_it():
-    assert "placement" not in fingerprint(config(TINY))
 
 
 @pytest.fixture

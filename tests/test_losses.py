@@ -84,7 +84,8 @@ def twin(c, step, fractions, online_tm1, online_t, target_tm1, target_t):
     policy = np.eye(len(q_t))[q_t.argmax()]
     if agent.munchausen:
         tau = agent.munchausen_tau
-        chance = softmax(q(target_tm1, step.observation.mask) / tau)[step.action]
+        judge = online_tm1 if agent.munchausen_online else target_tm1
+        chance = softmax(q(judge, step.observation.mask) / tau)[step.action]
         policy = softmax(q_t / tau)
         total += agent.munchausen_alpha * max(tau * np.log(chance), -1)
         total -= discount * sum(p * tau * np.log(p) for p in policy if p > 0)
@@ -111,6 +112,7 @@ def twin(c, step, fractions, online_tm1, online_t, target_tm1, target_t):
         "agent.clip_rewards=true",
         "agent.double=true agent.huber_delta=0.5",
         "agent.munchausen=true agent.munchausen_tau=0.7",
+        "agent.munchausen=true agent.munchausen_online=true",
         "schedule.target_period_steps=0",
     ],
 )

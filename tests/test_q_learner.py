@@ -1,5 +1,7 @@
 """The optimisers, the target network and the compiled step."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -84,6 +86,29 @@ def test_a_soft_target_moves_its_share_in_every_period(period):
         np.testing.assert_allclose(
             runner.state.learner.target.weights["q"]["bias"], expected, rtol=1e-5
         )
+
+
+def test_the_saved_weights_are_a_running_mean_that_learning_never_sees():
+    plain, averaged = started_runner(PERIODS), started_runner(f"{PERIODS} agent.average_steps=64")
+    expected = plain.weights()
+    for step in range(2, 100, 2):
+        plain.learn(step)
+        averaged.learn(step)
+        expected = jax.tree.map(lambda old, new: old + (new - old) / 32, expected, plain.weights())
+        saved = averaged.weights()
+        jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), saved, expected)
+    assert np.abs(saved["q"]["bias"] - plain.weights()["q"]["bias"]).max() > 1e-3
+
+
+def test_the_mean_has_the_scale_that_was_learnt_with_and_shows_a_new_nan():
+    runner = started_runner(f"{PERIODS} network.standardize=true agent.average_steps=10_000")
+    runner.learn(2)
+    learner = runner.state.learner
+    jax.tree.map(np.testing.assert_array_equal, runner.weights()["input"], learner.online["input"])
+    assert runner.weights()["input"]["scale"].all()
+    spoilt = jax.tree.map(lambda x: x * np.nan, learner.online)
+    runner.state = runner.state._replace(learner=learner._replace(online=spoilt))
+    assert np.isnan(runner.weights()["q"]["bias"]).all()
 
 
 def test_acting_learning_and_saving_leave_the_replay_where_it_is():

@@ -4,6 +4,7 @@ import functools
 import json
 import math
 import signal
+import zlib
 from pathlib import Path
 
 import hydra
@@ -15,6 +16,7 @@ from dqn_cli.experiments.sweep_requests import sweep_request
 from dqn_cli.records.run_folder import locked, write_config, write_summary
 from dqn_cli.sweeps import configs
 from dqn_cli.sweeps.grid import Grid
+from dqn_cli.sweeps.jobs import recorded_config
 from dqn_cli.sweeps.names import job_name
 from dqn_cli.sweeps.slots import Slot, core_quota, share_out
 from dqn_cli.sweeps.survey import Survey, measure
@@ -265,3 +267,8 @@ def test_a_search_goes_on_past_a_failed_trial(dqn, launcher):
         outcome = dqn(command)
         assert outcome.status == 1 and "Trial 0:" in outcome.out
         assert "Mean human-normalised score" in outcome.out and len(launcher.started) == 4
+
+
+def test_a_new_key_does_not_hide_the_sweeps_that_were_stored_without_it():
+    stored = recorded_config(Path(__file__).parent / "fixtures" / "v1_resumable")
+    assert zlib.crc32(configs.fingerprint(stored).encode()) == 580441480, "Add it to LATER_KEYS."

@@ -68,7 +68,7 @@ class ActorCritic:
     def init(self, weights: Params) -> AgentState:
         learner = Learner(
             weights,
-            init_target(weights, self.schedule),
+            init_target(weights, self.schedule.first_step, self.schedule.target_period_steps),
             descent_direction(self.optimizer).init(weights["critics"]),
             descent_direction(self._actor_optimizer).init(weights["actor"]),
             jnp.int32(0),
@@ -92,7 +92,9 @@ class ActorCritic:
         self, learner: Learner, memory: Memory, step: Array, key: Array
     ) -> tuple[Learner, Memory, Metrics]:
         tau, mixture = self.settings.target_tau, Mixture(self.replay)
-        target = follow(learner.target, learner.online, step, self.schedule, tau)
+        target = follow(
+            learner.target, learner.online, step, self.schedule.target_period_steps, tau
+        )
         parts, stack = mixture.draw(memory, step, key), self.replay.spaces.frame_stack
         batches = [
             read_transitions(storage, draw.rows, draw.envs, stack, self.settings.n_step)

@@ -24,11 +24,15 @@ from dqn_cli.replay.mixture import Mixture
 from dqn_cli.replay.sampling import Memory, Replay
 from dqn_cli.replay.windows import Transition
 
+AVERAGE_MOVES = 32  # In each time constant. A move takes a pass over all the weights.
+UNTRAINED = ("input", "prior")
+
 
 class Learner(NamedTuple):
     online: Params
     target: Target | None
     optimizer: optax.OptState
+    average: Target | None
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class QLearner:
     def player(self) -> QPlayer:
         return QPlayer(self.network)
 
+    @property
+    def _average_period(self) -> int:
+        return -(-self.settings.average_steps // AVERAGE_MOVES)
+
     def init_weights(self, key: Array) -> Params:
         return self.network.init_params(key, self.replay.spaces)
 
@@ -51,7 +59,9 @@ class QLearner:
         # A soft update's small moves would be lost to rounding.
         copy = self.network.rounded(weights) if self.settings.target_tau == 1 else weights
         optimizer = descent_direction(self.optimizer).init(weights)
-        learner = Learner(weights, init_target(copy, self.schedule), optimizer)
+        target = init_target(copy, self.schedule.first_step, self.schedule.target_period_steps)
+        average = init_target(weights, self.schedule.first_step, self._average_period)
+        learner = Learner(weights, target, optimizer, average)
         return AgentState(learner, Mixture(self.replay).init(), self.explorer.init())
 
     def observe(self, memory: Memory, action: Array, timestep: Timestep) -> Memory:
@@ -68,8 +78,10 @@ class QLearner:
     def learn(
         self, learner: Learner, memory: Memory, step: Array, key: Array
     ) -> tuple[Learner, Memory, Metrics]:
-        (online, target, optimizer), tau = learner, self.settings.target_tau
-        target = follow(target, online, step, self.schedule, tau, copy=self.network.rounded)
+        online, target, optimizer, average = learner
+        period, tau = self.schedule.target_period_steps, self.settings.target_tau
+        target = follow(target, online, step, period, tau, copy=self.network.rounded)
+        average = follow(average, online, step, self._average_period, 1 / AVERAGE_MOVES)
         mixture, kind = (
             Mixture(self.replay),
             Sequences if self.network.settings.lstm else Transitions,
@@ -87,7 +99,7 @@ class QLearner:
         gradients, (priorities, metrics) = jax.grad(loss, has_aux=True)(online)
         online, optimizer = descend(self.optimizer, online, gradients, optimizer, step)
         memory = mixture.reprioritize(memory, parts, priorities)
-        return Learner(online, target, optimizer), memory, metrics
+        return Learner(online, target, optimizer, average), memory, metrics
 
     def loss(
         self, online: Params, target: Params | None, batch: Transitions, key: Array
@@ -98,6 +110,8 @@ class QLearner:
         valuer_tm1, valuer_t = lax.stop_gradient(online_tm1), online_t
         if target:
             valuer_tm1, valuer_t = batch.outputs(network, target, target_key)
+        if self.settings.munchausen_online:
+            valuer_tm1 = lax.stop_gradient(online_tm1)
         chooser_t = online_t if self.settings.double else valuer_t
         for_each_head = jax.vmap(self._miss, in_axes=(None, None, 0, 0, 0, 0))
         values = (each.values for each in (online_tm1, valuer_tm1, valuer_t, chooser_t))
@@ -144,7 +158,12 @@ class QLearner:
         return jax.vmap(chosen)(batch.rows, batch.envs) / share
 
     def weights(self, learner: Learner) -> Params:
-        return learner.online
+        """The mean takes in the newest weights here, so that a NaN in them cannot go unseen."""
+        online, average = learner.online, learner.average
+        if average is None:
+            return online
+        mean: Params = optax.incremental_update(online, average.weights, 1 / AVERAGE_MOVES)
+        return mean | {name: online[name] for name in UNTRAINED if name in online}
 
     def schedules(self, step: Array) -> Metrics:
         values = {"learning_rate": learning_rate_at(self.optimizer, step)}

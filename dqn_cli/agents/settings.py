@@ -66,6 +66,8 @@ class AgentSettings:
     model: ModelSettings | None = None
     actor: ActorSettings | None = None
     lqr: LqrSettings | None = None
+    munchausen_online: bool = False  # The log-chance is the online network's, which saves a pass.
+    average_steps: Count = 0  # If not 0, the time constant of the weights' mean, which is saved.
 
     @property
     def continuous(self) -> bool:

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from dqn_cli.agents.schedule import Schedule
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Params
 from dqn_cli.networks.standardize import calibrated
@@ -19,22 +18,21 @@ class Target(NamedTuple):
     periods: Array  # [] int32; whole periods that had passed when it last moved.
 
 
-def init_target(weights: Params, schedule: Schedule) -> Target | None:
-    period = schedule.target_period_steps
-    return Target(weights, jnp.int32(schedule.first_step // period)) if period else None
+def init_target(weights: Params, first_step: int, period: int) -> Target | None:
+    return Target(weights, jnp.int32(first_step // period)) if period else None
 
 
 def follow(
     target: Target | None,
     online: Params,
     step: Array,
-    schedule: Schedule,
+    period: int,
     tau: float,
     copy: Callable[[Params], Params] = lambda weights: weights,
 ) -> Target | None:
     if target is None:
         return None
-    due = step // schedule.target_period_steps
+    due = step // period
 
     def move(old: Target) -> Target:
         if tau == 1:

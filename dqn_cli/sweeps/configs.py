@@ -9,6 +9,10 @@ from dqn_cli.experiments.sweep_requests import SweepRequest
 from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.training.settings import TrainConfig
 
+# A stored sweep is found by its fingerprints, so these count only when they are not at their
+# class's default. A new key belongs here.
+LATER_KEYS = (("replay", "placement"), ("agent", "munchausen_online"), ("agent", "average_steps"))
+
 
 class Configs:
     """Composing a config takes a tenth of a second, so the seeds of a setting share one."""
@@ -41,6 +45,8 @@ def in_job(point: Mapping[str, str], error: Exception | str) -> UsageError:
 
 def fingerprint(config: TrainConfig, without: str = "") -> str:
     values = {key: value for key, value in config.to_json().items() if key != without}
-    if config.replay.placement == "auto":  # Sweeps stored before this key existed must match.
-        del values["replay"]["placement"]
+    for part, key in LATER_KEYS:
+        settings = getattr(config, part)
+        if getattr(settings, key) == getattr(type(settings), key):
+            del values[part][key]
     return json.dumps(values, sort_keys=True)

@@ -183,6 +183,7 @@ def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
         ("network.contrast_gain",): (network.convolutional, "a network with convolutions"),
         ("network.impala_pool", "network.spectral_norm"): (network.impala, "network=impala"),
         ("agent.munchausen_",): (agent.munchausen, "agent.munchausen=true"),
+        ("agent.average_steps",): (agent.learner == "replay", "a Q-network with a replay"),
         ("agent.bootstrap_share",): (network.heads > 1, "network.heads above 1"),
         ("agent.trace_decay",): (rollout, "preset=pqn"),
         ("agent.loss",): (distribution == "none", "network.distribution=none"),

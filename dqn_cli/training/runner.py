@@ -47,7 +47,7 @@ class Runner:
         self._step = jit(self._observe_and_act, brief=True, donate_argnames="memory")
         self._burst = jit(self._learn_burst, donate_argnames=("learner", "memory"))
         self._update = jax.jit(agent.learn)  # So that it is traced once, here and in a burst.
-        self._schedules = jax.jit(agent.schedules)
+        self._schedules, self._weights = jax.jit(agent.schedules), jax.jit(agent.weights)
         key = jax.eval_shape(lambda: jax.random.key(0))
         with full_precision():
             *_, metrics = self._update.eval_shape(*self.state[:2], np.int32(0), key)
@@ -111,7 +111,7 @@ class Runner:
 
     def weights(self) -> Params:
         """Return a copy of the weights, which later updates leave alone."""
-        weights: Params = jax.tree.map(np.array, self._agent.weights(self.state.learner))
+        weights: Params = jax.tree.map(np.array, self._weights(self.state.learner))
         return weights
 
     def wait(self) -> None:
