@@ -23,7 +23,8 @@ from dqn_cli.sweeps.survey import NO_PREALLOCATION
 
 SHORT = """train env=pong env.num_envs=16 schedule.total_steps=6_000 replay.capacity=400_000
 schedule.warmup_steps=1_000 checkpoint.every_steps=0 optimizer.anneal_steps=6_000
-schedule.epsilon.steps=1_000 replay.importance_steps=6_000 replay=prioritized"""
+schedule.epsilon.steps=1_000 replay.importance_steps=6_000 replay=prioritized
+agent.average_steps=240"""
 
 
 def pqn(folder: Path) -> None:

@@ -121,6 +121,16 @@ def test_a_runs_config_file_gives_the_same_config(text):
     assert config("config=config.yaml") == config(text)
 
 
+def test_an_older_runs_config_file_gains_no_newer_part():
+    off = "agent.munchausen=false agent.munchausen_online=false agent.average_steps=0"
+    old = config(f"env=pong {off} agent.n_step_anneal_steps=0")
+    data = old.to_json()
+    for key in ("munchausen", "munchausen_online", "average_steps", "n_step_anneal_steps"):
+        del data["agent"][key]
+    Path("config.yaml").write_text(config_text(data))
+    assert config("config=config.yaml") == old
+
+
 @pytest.mark.parametrize("text", ["data/a b,é=1.csv", "${HOME}", "x=y"])
 def test_text_for_the_users_code_stays_as_typed(text):
     job = train_job(["env=toy_envs:Loop-v0", f"env.kwargs.chatty={text}"])
@@ -193,6 +203,8 @@ def test_two_spellings_give_one_config(one, other):
         ("train env=cartpole exploration=gaussian", "is for continuous actions"),
         ("train env=cartpole env.discretize=5", "is for continuous actions"),
         ("train env=pendulum preset=lqr optimizer=sgd", "would have no effect"),
+        ("train env=cartpole preset=pqn agent.average_steps=9", "a Q-network with a replay"),
+        ("train env=cartpole agent.munchausen_online=true", "needs agent.munchausen=true"),
         ("train env=cartpole network.init=zeros", "No gradient"),
         ("train resume=nowhere", "not the folder of a run"),
         ("train env=combat", "single player"),

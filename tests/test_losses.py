@@ -139,9 +139,8 @@ def test_the_loss_matches_the_twin(kind, variant):
     )
     online, target = 2 * random.normal(size=(2, 2, size, 2, actions, atoms))
     fractions, weights = random.random((size, atoms), np.float32), random.random(size)
-    has_target = ready.config.schedule.target_period_steps
+    has_target, key = ready.config.schedule.target_period_steps, jax.random.key(0)
 
-    @jax.jit
     def ours(online, target):
         """Each "network" is just its outputs, at the two ends of the transitions."""
         given = SimpleNamespace(
@@ -151,13 +150,16 @@ def test_the_loss_matches_the_twin(kind, variant):
             Outputs(x, jnp.array(fractions)) for x in params["outputs"]
         ]
         target = {"outputs": target} if has_target else None
-        return ready.agent.loss({"outputs": online}, target, given, jax.random.key(0))
+        priorities, metrics = ready.agent.loss({"outputs": online}, target, given, key)
+        return metrics["loss"], priorities
 
     outputs = np.concatenate([online, target if has_target else online])
     expected = np.zeros((size, 2, 2))
     for i, head in np.ndindex(size, 2):
         step = jax.tree.map(lambda x, i=i: x[i], batch)
         expected[i, head] = twin(ready.config, step, fractions[i], *outputs[:, i, head])
-    priorities, metrics = ours(online, target)
-    assert metrics["loss"] == pytest.approx((weights[:, None] * expected[..., 0]).mean(), rel=1e-4)
+    (loss, priorities), slopes = jax.jit(jax.value_and_grad(ours, has_aux=True))(online, target)
+    assert loss == pytest.approx((weights[:, None] * expected[..., 0]).mean(), rel=1e-4)
     np.testing.assert_allclose(priorities, expected[..., 1].mean(axis=1), rtol=1e-4, atol=1e-5)
+    moved = np.abs(slopes).sum(axis=(2, 4)) > 0  # No gradient may pass through the target.
+    assert (moved[0] == np.eye(actions)[action]).all() and not moved[1].any()

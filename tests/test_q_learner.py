@@ -9,6 +9,7 @@ import pytest
 from helpers import LOOP, config, envs_of, plan
 
 from dqn_cli.agents.optimizers import descent_direction, learning_rate_at
+from dqn_cli.agents.targets import n_step_at
 from dqn_cli.envs.base import first_timestep
 from dqn_cli.replay.transfer import rows_since
 from dqn_cli.training.runner import MAX_BURST, Runner
@@ -35,14 +36,21 @@ def test_the_learning_rate_falls_and_then_stays():
     assert [learning_rate_at(optimizer, step) for step in (0, 50, 100, 999)] == [2, 1.25, 0.5, 0.5]
 
 
-def started_runner(text):
+@pytest.mark.parametrize(("n", "expected"), [(3, [3, 3, 2, 2, 1, 1]), (1, [1] * 6)])
+def test_n_falls_evenly_to_1(n, expected):
+    agent = config(f"{LOOP} agent.n_step={n} agent.n_step_anneal_steps=100").agent
+    assert [n_step_at(agent, jnp.int32(step)) for step in (-5, 49, 50, 99, 100, 10**9)] == expected
+
+
+def started_runner(text, steps=1):
     """Return a runner with a few steps in its replay."""
     ready = plan(text)
     num_envs = ready.config.env.num_envs
     runner, (envs, _) = Runner(ready), envs_of(text, num_envs)
     runner.act(envs.reset(range(num_envs)), 0)
-    envs.send(runner.actions)
-    runner.act(envs.recv(), num_envs)
+    for _ in range(steps):
+        envs.send(runner.actions)
+        runner.act(envs.recv(), num_envs)
     return runner
 
 
@@ -90,14 +98,27 @@ def test_a_soft_target_moves_its_share_in_every_period(period):
 
 def test_the_saved_weights_are_a_running_mean_that_learning_never_sees():
     plain, averaged = started_runner(PERIODS), started_runner(f"{PERIODS} agent.average_steps=64")
-    expected = plain.weights()
+    history = [plain.weights()]
     for step in range(2, 100, 2):
         plain.learn(step)
         averaged.learn(step)
-        expected = jax.tree.map(lambda old, new: old + (new - old) / 32, expected, plain.weights())
+        history.append(plain.weights())
+        shares = (31 / 32) ** np.arange(len(history))[::-1]
+        stacks = jax.tree.map(lambda *each: np.stack(each), *history)
+        expected = jax.tree.map(partial(np.average, axis=0, weights=shares), stacks)
         saved = averaged.weights()
         jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), saved, expected)
-    assert np.abs(saved["q"]["bias"] - plain.weights()["q"]["bias"]).max() > 1e-3
+    assert np.abs(saved["q"]["bias"] - plain.weights()["q"]["bias"]).max() > 1e-4
+
+
+@pytest.mark.parametrize("average_steps", [1, 100, 10**6])
+def test_the_mean_of_weights_that_stand_still_is_those_weights(average_steps):
+    still = "optimizer.learning_rate=1e-30 network.heads=2 network.prior_scale=1"
+    runner = started_runner(f"{PERIODS} {still} agent.average_steps={average_steps}")
+    for step in (0, 2, 50):
+        runner.learn(step)
+        close = partial(np.testing.assert_allclose, atol=1e-5)
+        jax.tree.map(close, runner.weights(), runner.state.learner.online)
 
 
 def test_the_mean_has_the_scale_that_was_learnt_with_and_shows_a_new_nan():
@@ -109,6 +130,21 @@ def test_the_mean_has_the_scale_that_was_learnt_with_and_shows_a_new_nan():
     spoilt = jax.tree.map(lambda x: x * np.nan, learner.online)
     runner.state = runner.state._replace(learner=learner._replace(online=spoilt))
     assert np.isnan(runner.weights()["q"]["bias"]).all()
+
+
+def test_once_n_has_fallen_the_updates_are_those_of_single_steps():
+    kernels = []
+    for variant in (
+        "agent.n_step=1",
+        "agent.n_step=3 agent.n_step_anneal_steps=1",
+        "agent.n_step=3",
+    ):
+        runner = started_runner(f"{PERIODS} optimizer=sgd agent.loss=squared {variant}", steps=5)
+        runner.learn(20)
+        kernels.append(runner.weights()["q"]["kernel"])
+    single, fallen, long = kernels
+    np.testing.assert_allclose(fallen, single, atol=1e-6)
+    assert np.abs(long - single).max() > 1e-5
 
 
 def test_acting_learning_and_saving_leave_the_replay_where_it_is():

@@ -5,6 +5,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
@@ -17,7 +18,7 @@ from dqn_cli.envs.spaces import Spaces
 from dqn_cli.replay.sampling import draw_uniform
 from dqn_cli.replay.storage import init_storage, store
 from dqn_cli.replay.transfer import Span, put_rows, rows_since
-from dqn_cli.replay.windows import read_observation, read_transition
+from dqn_cli.replay.windows import read_observation, read_transition, read_transitions
 
 store = jax.jit(store, static_argnums=3, donate_argnums=0)
 
@@ -123,6 +124,16 @@ def test_every_sample_matches_the_twin(num_envs, capacity, stack, n_step, trunca
             padded = np.pad(rewards, (0, n_step - len(rewards))).astype(np.float32)
             assert got.rewards.tolist() == padded.tolist()
             assert terminated or got.next_observation.image.tolist() == after.tolist()
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+def test_a_limit_gives_the_transitions_of_that_n(limit):
+    *_, storage = fill(NumberedFrames(3, 4, 0.1), 60, steps=50)
+    rows, envs = jnp.indices((60, 3)).reshape(2, -1)
+    limited = read_transitions(storage, rows, envs, 4, 4, jnp.int32(limit))
+    short = read_transitions(storage, rows, envs, 4, limit)
+    padded = short._replace(rewards=jnp.pad(short.rewards, [(0, 0), (0, 4 - limit)]))
+    jax.tree.map(np.testing.assert_array_equal, limited, padded)
 
 
 @pytest.mark.parametrize(("steps", "truncation"), [(8, 0.4), (100, 0.4), (100, 0.0)])

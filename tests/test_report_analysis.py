@@ -86,8 +86,8 @@ def test_presets_line_up_across_environments_whatever_their_tuning():
 
 def test_a_grid_is_labelled_by_its_causes_in_numeric_order():
     for env, steps, rate in itertools.product(ENVS, (10_000, 2000), (1e-3, 1e-5)):
-        derived = {"schedule.warmup_steps": steps // len(env), "replay.capacity": steps}
-        add({"schedule.total_steps": steps, "optimizer.learning_rate": rate} | derived, env=env)
+        derived = {"schedule.warmup_steps": steps // len(env), "agent.average_steps": steps}
+        add(derived | {"schedule.total_steps": steps, "optimizer.learning_rate": rate}, env=env)
     assert report().methods == [
         f"schedule.total_steps={steps} optimizer.learning_rate={rate}"
         for steps in (2000, 10_000)

@@ -1,5 +1,6 @@
 gamma: 0.99 # per step
 n_step: 1
+n_step_anneal_steps: 0 # n stays as it is
 double: false
 loss: huber
 clip_rewards: true

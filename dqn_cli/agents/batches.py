@@ -17,10 +17,10 @@ WORST_STEP_SHARE = 0.9  # Of a sequence's priority; the rest is its mean (Kaptur
 
 
 class Transitions:
-    def __init__(self, replay: Replay, part: Part, n_step: int) -> None:
+    def __init__(self, replay: Replay, part: Part, n_step: int, limit: Array | None) -> None:
         storage, (self.rows, self.envs, self.weights), self.demonstrated = part
         stack = replay.spaces.frame_stack
-        self.transitions = read_transitions(storage, self.rows, self.envs, stack, n_step)
+        self.transitions = read_transitions(storage, self.rows, self.envs, stack, n_step, limit)
 
     def outputs(self, network: QNetwork, params: Params, key: Array) -> tuple[Outputs, Outputs]:
         """The compiler drops whichever of the two goes unused."""
@@ -40,11 +40,11 @@ class Sequences(Transitions):
     wiped wherever an episode starts.
     """
 
-    def __init__(self, replay: Replay, part: Part, n_step: int) -> None:
+    def __init__(self, replay: Replay, part: Part, n_step: int, limit: Array | None) -> None:
         self._storage, self._draw, self._stack = part.storage, part.draw, replay.spaces.frame_stack
         self._length, self._burn_in = replay.settings.sequence_steps, replay.settings.burn_in_steps
         self._n_step = n_step
-        super().__init__(replay, part._replace(draw=self._window(0, self._length)), n_step)
+        super().__init__(replay, part._replace(draw=self._window(0, self._length)), n_step, limit)
         # No transition starts at a truncated episode's last row, or from the write head on.
         self._real = self.transitions.steps > 0
         self.weights = self.weights * self._real / jnp.maximum(self._real.mean(), 1e-9)

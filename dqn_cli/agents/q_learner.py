@@ -17,7 +17,7 @@ from dqn_cli.agents.players import QPlayer
 from dqn_cli.agents.schedule import Schedule
 from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
 from dqn_cli.agents.target_network import Target, calibrate, follow, init_target
-from dqn_cli.agents.targets import backup
+from dqn_cli.agents.targets import backup, n_step_at
 from dqn_cli.envs.base import Timestep
 from dqn_cli.networks.q_network import Params, QNetwork
 from dqn_cli.replay.mixture import Mixture
@@ -60,7 +60,8 @@ class QLearner:
         copy = self.network.rounded(weights) if self.settings.target_tau == 1 else weights
         optimizer = descent_direction(self.optimizer).init(weights)
         target = init_target(copy, self.schedule.first_step, self.schedule.target_period_steps)
-        average = init_target(weights, self.schedule.first_step, self._average_period)
+        zeros = optax.tree.zeros_like(weights)
+        average = init_target(zeros, self.schedule.first_step, self._average_period)
         learner = Learner(weights, target, optimizer, average)
         return AgentState(learner, Mixture(self.replay).init(), self.explorer.init())
 
@@ -87,7 +88,8 @@ class QLearner:
             Sequences if self.network.settings.lstm else Transitions,
         )
         parts = mixture.draw(memory, step, key)
-        batches = [kind(self.replay, part, self.settings.n_step) for part in parts]
+        limit = n_step_at(self.settings, step) if self.settings.n_step_anneal_steps else None
+        batches = [kind(self.replay, part, self.settings.n_step, limit) for part in parts]
         online, target = calibrate(online, target, batches[-1].transitions)
         valuer, key = target.weights if target else None, jax.random.fold_in(key, 2**31 - 1)
 
@@ -162,11 +164,16 @@ class QLearner:
         online, average = learner.online, learner.average
         if average is None:
             return online
-        mean: Params = optax.incremental_update(online, average.weights, 1 / AVERAGE_MOVES)
+        # As Adam's moments do, it started from zero, so it is divided by the share that is filled.
+        moves = 1 + average.periods - self.schedule.first_step // self._average_period
+        partial = optax.incremental_update(online, average.weights, 1 / AVERAGE_MOVES)
+        mean: Params = optax.tree.scale(1 / (1 - (1 - 1 / AVERAGE_MOVES) ** moves), partial)
         return mean | {name: online[name] for name in UNTRAINED if name in online}
 
     def schedules(self, step: Array) -> Metrics:
         values = {"learning_rate": learning_rate_at(self.optimizer, step)}
+        if self.settings.n_step_anneal_steps:
+            values["n_step"] = n_step_at(self.settings, step)
         if self.replay.settings.prioritized:
             values["importance"] = self.replay.importance_at(step)
         return values | self.explorer.schedules(step)

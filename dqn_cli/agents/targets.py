@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from dqn_cli.agents.exploration import only_allowed
@@ -19,6 +20,12 @@ class Backup(NamedTuple):
     offset: Array  # []
     discount: Array  # []; 0 after a terminal state. A time limit is not one.
     policy: Array  # [actions]; the chance of each next action.
+
+
+def n_step_at(settings: AgentSettings, step: Array) -> Array:
+    """Long returns spread a reward fast, but hold the value to the mistakes of older policies."""
+    drops = np.linspace(0, settings.n_step_anneal_steps, settings.n_step)[1:]
+    return 1 + (step < np.ceil(drops).astype(np.int32)).sum()
 
 
 def discounted(settings: AgentSettings, transition: Transition) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """The user's own YAML: a preset of theirs, or the config.yaml of a run to repeat."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.catalogue import choices
+from dqn_cli.experiments.compose import check
 from dqn_cli.experiments.overrides import check_key
+from dqn_cli.training.settings import TrainConfig
 
 SECTIONS = {"env", "network", "agent", "schedule", "optimizer", "replay", "eval"}
 LABEL = "preset_label"  # What the run calls its preset, where that is none of ours.
@@ -32,6 +35,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
 def read_settings(path: Path, keys: Collection[str]) -> dict[str, Any]:
     """Return a file's values by the keys that the command line has for them."""
     data = read_yaml(path)
+    # A whole config lacks the keys that are newer than it, which our tuning must not turn on.
+    with suppress(UsageError):
+        data = check(TrainConfig, data).to_json()
     chosen = dict(_choices(data.get("defaults") or []))
     # In a file that stands on its own, this is a name. Elsewhere it is the preset to start from.
     if ("defaults" in data or data.keys() >= SECTIONS) and "preset" in data:

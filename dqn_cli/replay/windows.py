@@ -33,13 +33,23 @@ def starts_a_transition(storage: Storage, row: Array, env: Array, frame_stack: i
 
 
 def read_transition(
-    storage: Storage, row: Array, env: Array, frame_stack: int, n_step: int
+    storage: Storage,
+    row: Array,
+    env: Array,
+    frame_stack: int,
+    n_step: int,
+    limit: Array | None = None,
 ) -> Transition:
-    """Return the transition that starts at one row. It has 0 steps if none starts there."""
+    """Return the transition that starts at one row. It has 0 steps if none starts there.
+
+    `n_step` fixes its shapes. `limit` can cut it shorter, and may change in compiled code.
+    """
     later = row + 1 + jnp.arange(n_step)
     window = _rows(storage, later, env)
     after_terminal = jnp.cumsum(window.terminated) - window.terminated > 0
     counts = jnp.cumsum(after_terminal | ~_ends_a_step(storage, later, env)) == 0
+    if limit is not None:
+        counts &= jnp.arange(n_step) < limit
     steps = counts.sum()
     return Transition(
         observation=read_observation(storage, row, env, frame_stack),
@@ -52,10 +62,15 @@ def read_transition(
 
 
 def read_transitions(
-    storage: Storage, rows: Array, envs: Array, frame_stack: int, n_step: int
+    storage: Storage,
+    rows: Array,
+    envs: Array,
+    frame_stack: int,
+    n_step: int,
+    limit: Array | None = None,
 ) -> Transition:
-    return jax.vmap(read_transition, (None, 0, 0, None, None))(
-        storage, rows, envs, frame_stack, n_step
+    return jax.vmap(read_transition, (None, 0, 0, None, None, None))(
+        storage, rows, envs, frame_stack, n_step, limit
     )
 
 

@@ -91,13 +91,15 @@ def _split(
         yield from _split(branch, label | {key: value})
 
 
-def _confusion(variants: list[_Variant], key: str) -> tuple[int, int]:
+def _confusion(variants: list[_Variant], key: str) -> tuple[int, int, bool]:
     """Count the pairs that a setting leaves alike, then its values. Fewer line up better.
 
-    A tie goes to the setting that is first in the config, where causes precede what they decide.
+    A tie goes to the run's length, from which many defaults follow, and then to the setting that is
+    first in the config, where causes precede what they decide.
     """
     alike = Counter((variant.env, variant.values[key]) for variant in variants)
-    return sum(count**2 for count in alike.values()), len({value for _, value in alike})
+    pairs, values = sum(count**2 for count in alike.values()), {value for _, value in alike}
+    return pairs, len(values), key != "schedule.total_steps"
 
 
 def _branches(variants: list[_Variant], key: str) -> dict[str, list[_Variant]]:

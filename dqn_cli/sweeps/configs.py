@@ -11,7 +11,12 @@ from dqn_cli.training.settings import TrainConfig
 
 # A stored sweep is found by its fingerprints, so these count only when they are not at their
 # class's default. A new key belongs here.
-LATER_KEYS = (("replay", "placement"), ("agent", "munchausen_online"), ("agent", "average_steps"))
+LATER_KEYS = (
+    "replay.placement",
+    "agent.munchausen_online",
+    "agent.average_steps",
+    "agent.n_step_anneal_steps",
+)
 
 
 class Configs:
@@ -45,7 +50,7 @@ def in_job(point: Mapping[str, str], error: Exception | str) -> UsageError:
 
 def fingerprint(config: TrainConfig, without: str = "") -> str:
     values = {key: value for key, value in config.to_json().items() if key != without}
-    for part, key in LATER_KEYS:
+    for part, key in (name.split(".") for name in LATER_KEYS):
         settings = getattr(config, part)
         if getattr(settings, key) == getattr(type(settings), key):
             del values[part][key]

@@ -182,8 +182,18 @@ def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
         ("network.kwargs",): (network.module, "a network.module"),
         ("network.contrast_gain",): (network.convolutional, "a network with convolutions"),
         ("network.impala_pool", "network.spectral_norm"): (network.impala, "network=impala"),
-        ("agent.munchausen_",): (agent.munchausen, "agent.munchausen=true"),
-        ("agent.average_steps",): (agent.learner == "replay", "a Q-network with a replay"),
+        ("agent.munchausen_tau", "agent.munchausen_alpha"): (
+            agent.munchausen,
+            "agent.munchausen=true",
+        ),
+        ("agent.munchausen_online",): (
+            agent.munchausen or not agent.munchausen_online,
+            "agent.munchausen=true",
+        ),
+        ("agent.average_steps", "agent.n_step_anneal_steps"): (
+            agent.learner == "replay" or not (agent.average_steps or agent.n_step_anneal_steps),
+            "a Q-network with a replay",
+        ),
         ("agent.bootstrap_share",): (network.heads > 1, "network.heads above 1"),
         ("agent.trace_decay",): (rollout, "preset=pqn"),
         ("agent.loss",): (distribution == "none", "network.distribution=none"),

@@ -3,4 +3,4 @@
 replay:
   capacity: ${fit:150_000,1}
 schedule:
-  total_steps: 1_000_000
+  total_steps: 600_000
