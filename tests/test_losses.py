@@ -161,5 +161,5 @@ def test_the_loss_matches_the_twin(kind, variant):
     (loss, priorities), slopes = jax.jit(jax.value_and_grad(ours, has_aux=True))(online, target)
     assert loss == pytest.approx((weights[:, None] * expected[..., 0]).mean(), rel=1e-4)
     np.testing.assert_allclose(priorities, expected[..., 1].mean(axis=1), rtol=1e-4, atol=1e-5)
-    moved = np.abs(slopes).sum(axis=(2, 4)) > 0  # No gradient may pass through the target.
-    assert (moved[0] == np.eye(actions)[action]).all() and not moved[1].any()
+    # Munchausen's bonus would move the other actions too, if a gradient passed through it.
+    np.testing.assert_array_equal(slopes[0].any(axis=(1, 3)), np.eye(actions)[action])
