@@ -97,7 +97,8 @@ def test_a_soft_target_moves_its_share_in_every_period(period):
 
 
 def test_the_saved_weights_are_a_running_mean_that_learning_never_sees():
-    plain, averaged = started_runner(PERIODS), started_runner(f"{PERIODS} agent.average_steps=64")
+    text = f"{PERIODS} optimizer.learning_rate=3e-3 optimizer.final_rate_share=1"
+    plain, averaged = started_runner(text), started_runner(f"{text} agent.average_steps=64")
     history = [plain.weights()]
     for step in range(2, 100, 2):
         plain.learn(step)
@@ -108,7 +109,7 @@ def test_the_saved_weights_are_a_running_mean_that_learning_never_sees():
         expected = jax.tree.map(partial(np.average, axis=0, weights=shares), stacks)
         saved = averaged.weights()
         jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), saved, expected)
-    assert np.abs(saved["q"]["bias"] - plain.weights()["q"]["bias"]).max() > 1e-4
+    assert np.abs(saved["q"]["bias"] - plain.weights()["q"]["bias"]).max() > 1e-3
 
 
 @pytest.mark.parametrize("average_steps", [1, 100, 10**6])
