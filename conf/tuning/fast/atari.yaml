@@ -1,5 +1,5 @@
 # @package _global_
-# docs/performance.md has what these gain and cost.
+# docs/performance.md has the recipe's scores.
 network:
   convolutions: [[32, 8, 4], [32, 4, 2], [32, 3, 1]]
   hidden: [512]
