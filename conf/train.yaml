@@ -68,7 +68,7 @@ checkpoint:
 
 eval:
   every_steps: 0
-  episodes: 10
+  episodes: null # 10 while training, and the protocol's own in dqn eval
   protocol: auto
 
 log:

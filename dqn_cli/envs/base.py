@@ -20,6 +20,12 @@ class Timestep(NamedTuple):
     truncated: Any  # [env] bool; a time limit ended the episode, so its last state has a value.
     first: Any  # [env] bool; `observation` opens an episode. After a reset, only this is set.
     final_observation: Observation  # The episode's last. Meaningful only where truncated.
+    task_reward: Any = None  # [env]; as it was before `env.wrappers`. None if there are none.
+
+    @property
+    def score(self) -> Any:
+        """What the step adds to a reported return. The agent learns from `reward`."""
+        return self.reward if self.task_reward is None else self.task_reward
 
 
 def first_timestep(observation: Observation, count: int) -> Timestep:

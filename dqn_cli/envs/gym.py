@@ -50,7 +50,7 @@ class GymEnvs:
         timesteps, generators = zip(*self._results(), strict=True)
         timestep: Timestep = timesteps[0]
         if len(timesteps) > 1:
-            timestep = Timestep(*map(_join, zip(*timesteps, strict=True)))
+            timestep = Timestep(*map(_join, list(zip(*timesteps, strict=True))[:-1]))
         self._observation, rewards = timestep.observation, timestep.reward.tolist()
         for trail, action, reward in zip(self._trails, self._actions, rewards, strict=True):
             trail.earned += reward

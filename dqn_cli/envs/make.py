@@ -11,7 +11,9 @@ from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 
 
-def make_envs(env: EnvSettings, spaces: Spaces, count: int, render: bool = False) -> Envs:
+def make_envs(
+    env: EnvSettings, spaces: Spaces, count: int, render: bool = False, seed: int = 0
+) -> Envs:
     """`spaces` are those that `read_spaces` found when the run began."""
     if not env.atari:
         return GymEnvs(env.gym, spaces, count, env.workers, render)

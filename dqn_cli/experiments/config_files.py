@@ -13,6 +13,7 @@ from dqn_cli.errors import UsageError
 from dqn_cli.experiments.catalogue import choices
 from dqn_cli.experiments.compose import check
 from dqn_cli.experiments.overrides import check_key
+from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.training.settings import TrainConfig
 
 SECTIONS = {"env", "network", "agent", "schedule", "optimizer", "replay", "eval"}
@@ -37,7 +38,7 @@ def read_settings(path: Path, keys: Collection[str]) -> dict[str, Any]:
     data = read_yaml(path)
     # A whole config lacks the keys that are newer than it, which our tuning must not turn on.
     with suppress(UsageError):
-        data = check(TrainConfig, data).to_json()
+        data = check(TrainConfig, upgrade_config(data)).to_json()
     chosen = dict(_choices(data.get("defaults") or []))
     # In a file that stands on its own, this is a name. Elsewhere it is the preset to start from.
     if ("defaults" in data or data.keys() >= SECTIONS) and "preset" in data:

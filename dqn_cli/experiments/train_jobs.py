@@ -10,12 +10,12 @@ from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import GROUPS, choices
 from dqn_cli.experiments.compose import check, compose, group_values, parse_value, updated
-from dqn_cli.experiments.config_files import LABEL, read_settings, read_yaml
+from dqn_cli.experiments.config_files import LABEL, read_settings
 from dqn_cli.experiments.environments import Environment, identify, resolve_environment
 from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
 from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import find_checkpoint, nearest_path, read_checkpoint, run_of
-from dqn_cli.records.run_folder import CONFIG, SUMMARY, check_unused, read_summary
+from dqn_cli.records.run_folder import CONFIG, SUMMARY, check_unused, read_config, read_summary
 from dqn_cli.settings import settings
 from dqn_cli.training.combinations import check_in_use, check_spaces
 from dqn_cli.training.resumable import cannot_apply, check_resumable
@@ -57,8 +57,8 @@ def train_job(words: Sequence[str]) -> TrainJob:
     out, resume = as_path(values.pop("out", None)), as_path(values.pop("resume", None))
     if values.get("init"):
         values["init"] = str(find_checkpoint(values["init"]).resolve())
-    if (demos := as_path(values.get("demos"))) and demos.exists():  # If not, it may be Minari's id.
-        values["demos"] = str(demos.resolve())
+    if demos := as_path(values.get("demos")):
+        values["demos"] = [str(demos.resolve() if demos.exists() else demos)]
     if resume:
         if out and out.resolve() != resume.resolve():
             raise UsageError(
@@ -124,7 +124,7 @@ def _with_room_for_demos(config: TrainConfig, spaces: Spaces) -> TrainConfig:
     if config.demos:
         from dqn_cli.records.demonstrations import open_demonstrations  # Minari is slow to import.
 
-        demos = open_demonstrations(Path(config.demos), config.env, spaces)
+        demos = open_demonstrations(Path(config.demos[0]), config.env, spaces)
         rows = demos.steps + demos.episodes
     return replace(config, replay=replace(config.replay, demo_capacity=rows))
 
@@ -136,7 +136,9 @@ def _from_files(typed: dict[str, Any], options: TrainOptions) -> dict[str, Any]:
         path = path / CONFIG if path.is_dir() else path
         filed = read_settings(path, SETTING_KEYS)
         if path.name == CONFIG and path.with_name(SUMMARY).exists():  # A run's, so maybe not ours.
-            trust.require(check(TrainConfig, read_yaml(path)).to_json(), path, options.trust)
+            trust.require(
+                check(TrainConfig, read_config(path.parent)).to_json(), path, options.trust
+            )
     if _is_file(typed.get("preset")):
         path = Path(typed.pop("preset")).expanduser()
         filed |= {LABEL: path.stem} | read_settings(path, SETTING_KEYS)
@@ -160,7 +162,7 @@ def _resumed_job(folder: Path, typed: Mapping[str, Any], options: TrainOptions) 
         is_part = (run_of(folder) / CONFIG).is_file()
         hint = f"Did you mean {run_of(folder)}?" if is_part else nearest_path(folder)
         raise UsageError(f"resume={folder} is not the folder of a run. {hint}".strip())
-    old, values = check(TrainConfig, read_yaml(folder / CONFIG)), dict(typed)
+    old, values = check(TrainConfig, read_config(folder)), dict(typed)
     if values.pop("config", None):
         raise cannot_apply("config", typed["config"], folder / CONFIG)
     if _is_file(values.get("preset")):

@@ -15,6 +15,7 @@ import safetensors.numpy
 
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.records.atomic import write_atomically
+from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.records.run_folder import CHECKPOINTS, SUMMARY, read_summary
 
 FORMAT_VERSION = 1
@@ -76,7 +77,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
     description = metadata.get("description", "")
     if metadata.get("sha256") != _digest(description, weights):
         raise UsageError(f"{path} is damaged: its checksum does not match. Choose another.")
-    return Checkpoint(**json.loads(description), weights=weights)
+    stored = json.loads(description)
+    return Checkpoint(stored["steps"], upgrade_config(stored["config"]), stored["spaces"], weights)
 
 
 def _check_version(path: Path, version: str | None) -> None:

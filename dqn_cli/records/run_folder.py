@@ -13,6 +13,8 @@ import yaml
 
 from dqn_cli.errors import UsageError
 from dqn_cli.records.atomic import PARTIAL, write_atomically
+from dqn_cli.records.migrations import upgrade_config
+from dqn_cli.records.yaml_files import read_yaml
 
 FORMAT_VERSION = 1
 CHECKPOINTS, STATE, CONFIG, SUMMARY = "checkpoints", "state", "config.yaml", "summary.json"
@@ -70,6 +72,10 @@ def delete_partial_files(folder: Path) -> None:
 
 def config_text(config: dict[str, Any]) -> str:
     return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    return upgrade_config(read_yaml(folder / CONFIG))
 
 
 def write_config(folder: Path, config: dict[str, Any]) -> None:

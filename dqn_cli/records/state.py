@@ -13,6 +13,7 @@ import jax
 from dqn_cli.errors import UsageError
 from dqn_cli.records.archive import Archive, read_archive, write_archive
 from dqn_cli.records.journal import Journal
+from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.records.run_folder import STATE
 from dqn_cli.records.trees import flatten, unflatten
 from dqn_cli.replay.storage import Storage, is_storage, storages_in
@@ -33,6 +34,7 @@ def read_state(run: Path) -> Archive | None:
             f"{path} has format version {version}, and this dqn reads version {FORMAT_VERSION}. "
             "Upgrade dqn."
         )
+    saved.description["config"] = upgrade_config(saved.description["config"])
     return saved
 
 

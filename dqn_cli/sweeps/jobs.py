@@ -8,8 +8,14 @@ from typing import Any, Literal
 
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import check
-from dqn_cli.experiments.config_files import read_yaml
-from dqn_cli.records.run_folder import CONFIG, locked, read_summary, write_config, write_summary
+from dqn_cli.records.run_folder import (
+    CONFIG,
+    locked,
+    read_config,
+    read_summary,
+    write_config,
+    write_summary,
+)
 from dqn_cli.training.progress import Progress
 from dqn_cli.training.settings import TrainConfig
 
@@ -79,7 +85,7 @@ class Outcome:
 
 
 def recorded_config(folder: Path) -> TrainConfig | None:
-    return check(TrainConfig, read_yaml(folder / CONFIG)) if (folder / CONFIG).exists() else None
+    return check(TrainConfig, read_config(folder)) if (folder / CONFIG).exists() else None
 
 
 def continued(config: TrainConfig, recorded: TrainConfig) -> TrainConfig:

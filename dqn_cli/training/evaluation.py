@@ -58,6 +58,7 @@ def evaluate(
     video: Path | None = None,
     on_step: Callable[[int, int], None] = lambda over, episodes: None,
     keep: Keep | None = None,
+    selecting: bool = False,
 ) -> Scores:
     """Score a policy. `video` gets its first episode, and `keep` gets every one as it ends."""
     episodes, width = protocol.episodes, min(protocol.episodes, MAX_LANES)

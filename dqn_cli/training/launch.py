@@ -78,7 +78,7 @@ def _train(plan: Plan, folder: Path, saved: Archive | None, watcher: Watcher) ->
             write_config(folder, config.to_json())
             _note_spent_rate(config, tally.progress.steps, watcher)
         elif config.demos:
-            _load_demos(config.demos, plan, runner, watcher)
+            _load_demos(config.demos[0], plan, runner, watcher)
         # Only now that the state has proved sound is anything that came after it discarded.
         (folder / CHECKPOINTS).mkdir(exist_ok=True)
         delete_partial_files(folder)

@@ -191,7 +191,7 @@ class Recorder:
     @cached_property
     def _protocol(self) -> Protocol:
         config = self._config
-        return make_protocol(config.eval.protocol, config.env, config.eval.episodes)
+        return make_protocol(config.eval.protocol, config.env, config.eval.episodes or 10)
 
     def _diverged(self, what: str) -> RunError:
         return RunError(

@@ -18,6 +18,7 @@ CHANGEABLE = (
     "eval.every_steps",
     "eval.episodes",
     "log.",
+    "overrides",
 )
 
 

@@ -1,7 +1,7 @@
 """A whole run's config, and an evaluation's."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, field
 from typing import Any, Literal
 
 from dqn_cli.agents.schedule import Schedule
@@ -23,7 +23,7 @@ class CheckpointSettings:
 @settings
 class PeriodicEvalSettings:
     every_steps: Count  # 0 means never.
-    episodes: PositiveCount
+    episodes: PositiveCount | None  # If set, the run ends with an evaluation of so many.
     protocol: ProtocolName  # Also the default of `dqn eval` for this run.
 
 
@@ -47,7 +47,9 @@ class TrainConfig:
     eval: PeriodicEvalSettings
     log: LogSettings
     init: str | None = None  # The checkpoint that gave the first weights.
-    demos: str | None = None  # A Minari dataset.
+    demos: tuple[str, ...] = ()  # Minari datasets.
+    overrides: tuple[str, ...] = field(default=(), compare=False)  # The keys that the user set.
+    format_version: Literal[2] = 2
 
     def __post_init__(self) -> None:
         check_combination(self)
