@@ -28,8 +28,11 @@ def load(path: str | os.PathLike[str], trust: bool = False) -> "Policy":
 
     `trust` lets someone else's checkpoint import the network module that it names.
     """
-    # Imported here so that `dqn --help` does not wait for JAX.
-    from dqn_cli.records.checkpoint import find_checkpoint
-    from dqn_cli.training.policy import open_policy, read_trained
+    from dqn_cli.imports import current_folder_hidden
 
-    return open_policy(read_trained(find_checkpoint(path)), trust)
+    with current_folder_hidden():  # It may well be the stranger's run itself.
+        # Imported here so that `dqn --help` does not wait for JAX.
+        from dqn_cli.records.checkpoint import find_checkpoint
+        from dqn_cli.training.policy import open_policy, read_trained
+
+        return open_policy(read_trained(find_checkpoint(path)), trust)

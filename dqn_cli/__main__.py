@@ -2,6 +2,9 @@
 
 import sys
 
+if not sys.flags.safe_path:
+    del sys.path[0]  # The current folder, which may be a stranger's.
+
 from dqn_cli.cli.main import main
 
 sys.exit(main())

@@ -1,35 +1,123 @@
-"""Import the code that a config names: environments, wrappers and networks."""
+"""Import the code that a config names: environments, wrappers and networks.
+
+The current folder is never put on `sys.path`, where any file in it could answer a library's
+import. It gives only a module that is named, and what that module imports in turn.
+"""
 
 import importlib
+import importlib.util
+import json
+import os
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from dqn_cli.errors import UsageError, suggest
 
+HOMES = "DQN_MODULE_HOMES"  # In the environment, so that workers and a sweep's jobs inherit it.
+
+_own_modules: dict[str, list[str]] = {}  # The folders that each of the user's modules imports from.
+
+
+def split_path(path: str) -> tuple[str, str]:
+    """Return the module and the name in `module:name` or `module.name`."""
+    module, _, name = path.rpartition(":" if ":" in path else ".")
+    return module, name
+
+
+def home_of(module: str) -> str:
+    """Return the folder in which a module that is not installed is looked for."""
+    return str(json.loads(os.environ.get(HOMES, "{}")).get(module) or os.getcwd())
+
+
+def set_home(module: str, folder: str) -> None:
+    os.environ[HOMES] = json.dumps(json.loads(os.environ.get(HOMES, "{}")) | {module: folder})
+
 
 def import_module(name: str) -> ModuleType:
     """A file can also be named by its path, as `envs/maze.py`."""
-    path = Path(name).expanduser()
-    if path.suffix == ".py" and str(path.parent.resolve()) not in sys.path:
-        sys.path.append(str(path.parent.resolve()))
+    folders, module = [home_of(name)], name
+    if name.endswith(".py"):
+        file = (Path(folders[0]) / Path(name).expanduser()).resolve()
+        folders, module = [str(file.parent), *folders], file.stem
     try:
-        return importlib.import_module(path.stem if path.suffix == ".py" else name)
+        _prefer_own(module.partition(".")[0], folders)
+        imported = importlib.import_module(module)
     except Exception as error:  # Importing runs the user's code.
         hint = ""
         if isinstance(error, ModuleNotFoundError):
-            hint = ". Install it, or run dqn in the folder that holds it."
+            hint = f". Install it, or put it in {folders[0]}."
         message = f"Could not import {name}: {type(error).__name__}: {error}{hint}"
         raise UsageError(message) from error
+    if name.endswith(".py") and Path(imported.__file__ or "").resolve() != file:
+        raise UsageError(f"{name} has the name of another module, {imported}. Rename the file.")
+    return imported
 
 
 def import_object(path: str) -> Any:
     """Return what `module:name` or `module.name` means."""
-    module_name, _, name = path.rpartition(":" if ":" in path else ".")
+    module_name, name = split_path(path)
     if not module_name:
         raise UsageError(f"{path!r} is not an import path. Write it as my_module:{path}.")
     module = import_module(module_name)
     if not hasattr(module, name):
         raise UsageError(f"{module_name} has no {name!r}. {suggest(name, dir(module))}".strip())
     return getattr(module, name)
+
+
+@contextmanager
+def current_folder_hidden() -> Iterator[None]:
+    """`python -m`, `python -c` and notebooks put it first on `sys.path`."""
+    checkout = str(Path(__file__).parent.parent)
+    before = sys.path[:]
+    sys.path[:] = [e for e in before if os.path.abspath(e) != os.getcwd() or e == checkout]
+    try:
+        yield
+    finally:
+        sys.path[:] = [*before, *(entry for entry in sys.path if entry not in before)]
+
+
+def _prefer_own(package: str, folders: list[str]) -> None:
+    """Load a top-level module from the user's folder, unless one of that name is installed."""
+    if package in sys.modules:
+        return
+    with current_folder_hidden():
+        if importlib.util.find_spec(package):
+            return
+    importlib.invalidate_caches()
+    spec = PathFinder.find_spec(package, folders[:1])
+    if spec is None:
+        raise ModuleNotFoundError(f"No module named {package!r}")
+    if _Neighbours not in sys.meta_path:
+        sys.meta_path.append(_Neighbours)
+    _own_modules[package] = folders
+    sys.modules[package] = module = importlib.util.module_from_spec(spec)
+    try:
+        if spec.loader:
+            spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[package]
+        raise
+
+
+class _Neighbours:
+    """The last finder that Python asks. It answers the user's own modules, and no library."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        frame: FrameType | None = sys._getframe(1)
+        while frame and path is None:
+            if folders := _own_modules.get(frame.f_globals.get("__name__", "").partition(".")[0]):
+                if spec := PathFinder.find_spec(name, folders):
+                    _own_modules[name] = folders
+                return spec
+            if frame.f_code.co_name == "<module>":  # A library that is itself being imported.
+                break
+            frame = frame.f_back
+        return None

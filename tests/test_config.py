@@ -1,6 +1,8 @@
 """What overrides mean, and what a wrong one is told."""
 
+import time
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -45,12 +47,14 @@ def test_a_shortened_run_shrinks_its_defaults(text):
     c = config(f"{text} schedule.total_steps=1e3")
     assert c.schedule.warmup_steps + c.schedule.epsilon.steps <= 600
     assert c.replay.capacity <= 1000
+    assert c.schedule.target_period_steps <= 250
 
 
 PAPERS = {
     "double": "agent.double=true schedule.target_period_steps=30000 network.shared_bias=true",
     "prioritized": "replay.priority_exponent=0.6 replay.prioritized=true agent.double=true "
-    "optimizer.learning_rate=6.25e-5 replay.importance_steps=50000000",
+    "optimizer.learning_rate=6.25e-5 replay.importance_steps=50000000 "
+    "agent.clip_weighted_error=true",
     "dueling": "network.two_streams=true optimizer.max_grad_norm=10 agent.double=true",
     "c51": "network.atoms=51 optimizer.learning_rate=2.5e-4 optimizer.eps=3.125e-4",
     "qr": "network.atoms=201 optimizer.learning_rate=5.0e-5 schedule.epsilon.end=0.01",
@@ -60,9 +64,12 @@ PAPERS = {
     "schedule.epsilon.start=0 schedule.target_period_steps=8000 network.noisy=true",
     "der": "agent.n_step=20 schedule.warmup_steps=1600 schedule.steps_per_update=1 "
     "schedule.total_steps=100000 network.hidden=[256] schedule.target_period_steps=2000",
-    "btr": "agent.gamma=0.997 replay.batch_size=256 network.impala=[32,64,64] network.atoms=8",
+    "btr": "agent.gamma=0.997 replay.batch_size=256 network.impala=[32,64,64] network.atoms=8 "
+    "agent.munchausen_online=true",
     "pqn": "env.num_envs=128 schedule.steps_per_round=4096 agent.trace_decay=0.65",
-    "drqn": "network.lstm=512 env.atari.frame_stack=1 replay.sequence_steps=10",
+    "drqn": "network.lstm=512 env.atari.frame_stack=1 replay.sequence_steps=10 "
+    "agent.loss=squared env.atari.frame_skip=5 env.atari.max_pool=false env.atari.noop_max=0 "
+    "env.atari.life_loss_terminal=false eval.protocol=dqn2013",
 }
 
 
@@ -125,6 +132,7 @@ def test_an_older_runs_config_file_gains_no_newer_part():
     off = "agent.munchausen=false agent.munchausen_online=false agent.average_steps=0"
     old = config(f"env=pong {off} agent.n_step_anneal_steps=0")
     data = old.to_json()
+    del data["format_version"], data["demos"]
     for key in ("munchausen", "munchausen_online", "average_steps", "n_step_anneal_steps"):
         del data["agent"][key]
     Path("config.yaml").write_text(config_text(data))
@@ -191,7 +199,13 @@ def test_two_spellings_give_one_config(one, other):
         ("train env=cartpole replay.capacity=10", "cannot fill one batch"),
         ("train env=cartpole preset=pqn replay=prioritized", "has no priorities"),
         ("train env=cartpole preset=pqn agent.n_step=3", "agent.trace_decay"),
-        ("train env=cartpole preset=munchausen agent.double=true", "Turn one of them off"),
+        ("train env=Pendulum-v1 preset=nature", "has continuous actions"),
+        ("train env=Pendulum-v1 preset=dqn2013", "Pass preset=td3, or env.discretize=5"),
+        ("train env=cartpole schedule.target_period_steps=1e6", "never leave its random start"),
+        ("train env=cartpole out=runs/${sed}", "Did you mean seed?"),
+        ("train env=cartpole out=runs/${nw:%Y}", "Could not fill in"),
+        ("train -m env=cartpole seed=0,1 out=runs/${seed}", "in which seed varies"),
+        ("train env=cartpole overrides=[seed]", "Unknown key"),
         ("train env=cartpole network.v_max=5", "needs network.distribution=categorical"),
         ("train env=cartpole network.contrast_gain=4", "needs a network with convolutions"),
         ("train env=cartpole env.wrappers=[gymnasium.wrappers.TimeLimt]", "mean TimeLimit?"),
@@ -259,7 +273,67 @@ def test_a_dry_run_shows_the_config_and_the_memory_and_stops(dqn):
     assert not list(Path().iterdir())
 
 
-def test_the_atari_default_gives_way_to_double_targets():
-    assert config("env=pong").agent.munchausen
-    assert not config("env=pong agent.double=true").agent.munchausen
-    assert not config("env=cartpole").agent.munchausen
+def test_double_targets_change_nothing_else_in_the_atari_default():
+    plain = config("env=breakout")
+    expected = replace(plain, agent=replace(plain.agent, double=True))
+    assert (plain.agent.munchausen, config("env=breakout agent.double=true")) == (True, expected)
+
+
+@pytest.mark.parametrize(
+    ("quoted", "plain"),
+    [
+        ('schedule: {total_steps: "2000"}', "schedule.total_steps=2000"),
+        ("schedule: {total_steps: '${oc.env:STEPS}'}", "schedule.total_steps=2000"),
+        ("{preset: rainbow, network: {noisy: 'false'}}", "preset=rainbow network.noisy=false"),
+    ],
+)
+def test_quotes_around_a_value_change_nothing(quoted, plain, monkeypatch):
+    monkeypatch.setenv("STEPS", "2000")
+    Path("mine.yaml").write_text(quoted)
+    assert config("env=cartpole config=mine.yaml") == config(f"env=cartpole {plain}")
+
+
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(
+    f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9)}]\n" for i in range(1, 11)
+)
+CHAIN = ["gamma", "n_step", "huber_delta", "target_tau", "trace_decay", "demo_margin", "loss"]
+
+
+@pytest.mark.timeout(20)
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LAUGHS, "aliases add over 10,000 values"),
+        ("env: &env {kwargs: *env}", "inside itself"),
+        ("env: " + "[" * 5000 + "]" * 5000, "levels deep"),
+        (
+            "".join(f"agent.{a}: '{f'${{agent.{b}}}' * 30}'\n" for a, b in pairwise(CHAIN)),
+            "Write them out",
+        ),
+    ],
+    ids=["aliases", "loop", "depth", "references"],
+)
+def test_yaml_that_would_expand_for_ever_is_refused(dqn, text, message):
+    Path("mine.yaml").write_text(text)
+    status, _, err = dqn("train env=cartpole config=mine.yaml")
+    assert (status, message in err) == (2, True)
+
+
+def test_ordinary_aliases_work():
+    Path("mine.yaml").write_text("schedule: {total_steps: &n 3000}\nreplay: {capacity: *n}")
+    assert config("env=cartpole config=mine.yaml").replay.capacity == 3000
+
+
+def test_out_may_refer_to_the_time_and_to_the_config():
+    job = train_job(["env=cartpole", "seed=7", "out=runs/${now:%Y}/${env.id}-${seed}"])
+    assert job.out == Path("runs", time.strftime("%Y"), "CartPole-v1-7")
+
+
+def test_a_config_records_which_keys_the_user_set():
+    Path("mine.yaml").write_text("agent: {gamma: 0.9}")
+    first = config("env=cartpole seed=1 config=mine.yaml agent.double=false replay=uniform")
+    expected = ["agent.double", "agent.gamma", "replay.consecutive", "replay.prioritized"]
+    assert list(first.overrides) == expected
+    Path("config.yaml").write_text(config_text(first.to_json()))
+    again = config("config=config.yaml schedule.total_steps=9000")
+    assert list(again.overrides) == [*expected, "schedule.total_steps"]

@@ -1,5 +1,7 @@
 """DDPG, TD3 and LQR on tasks with known answers."""
 
+from functools import partial
+
 import gymnasium
 import jax
 import jax.numpy as jnp
@@ -12,7 +14,9 @@ import dqn_cli
 from dqn_cli.agents.action_noise import explore
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.rendering import follow_the_body
+from dqn_cli.records.demonstrations import open_demonstrations
 from dqn_cli.replay.windows import Transition
+from dqn_cli.training.runner import Runner
 
 AIM = "env=toy_envs:Aim-v0 agent.gamma=0.5 network.hidden=[32,32] replay.batch_size=32"
 
@@ -113,3 +117,20 @@ def test_the_camera_follows_a_body_that_travels_unless_one_was_chosen(env_id, kw
     env = gymnasium.make(env_id, **kwargs).unwrapped
     follow_the_body(env)
     assert env.mujoco_renderer.camera_id == camera
+
+
+def test_in_pretraining_the_actor_learns_from_the_demonstrations_alone(dqn):
+    """With one recorded state, the share that they take of a batch must not matter."""
+    sizes = "env=toy_envs:Aim-v0 network.hidden=[8] network.standardize=false"
+    assert dqn(f"train {sizes} schedule.total_steps=40 out=teacher").status == 0
+    assert dqn("eval checkpoint=teacher episodes=1 record=demos").status == 0
+    actors = []
+    for share in (0.25, 0.75):
+        words = f"replay.demo_share={share} schedule.pretrain_updates=20 agent.actor.smoothing=0"
+        ready = plan(f"{sizes} {words} optimizer=sgd demos=demos")
+        runner = Runner(ready)
+        demos = open_demonstrations(ready.config.demos, ready.config.env, ready.spaces)
+        runner.demonstrate(demos.timesteps())
+        runner.learn(0)
+        actors.append(runner.weights()["actor"])
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), *actors)

@@ -113,6 +113,7 @@ def twin(c, step, fractions, online_tm1, online_t, target_tm1, target_t):
         "agent.double=true agent.huber_delta=0.5",
         "agent.munchausen=true agent.munchausen_tau=0.7",
         "agent.munchausen=true agent.munchausen_online=true",
+        "agent.munchausen=true agent.double=true",
         "schedule.target_period_steps=0",
     ],
 )
@@ -163,3 +164,29 @@ def test_the_loss_matches_the_twin(kind, variant):
     np.testing.assert_allclose(priorities, expected[..., 1].mean(axis=1), rtol=1e-4, atol=1e-5)
     # Munchausen's bonus would move the other actions too, if a gradient passed through it.
     np.testing.assert_array_equal(slopes[0].any(axis=(1, 3)), np.eye(actions)[action])
+
+
+def test_prioritized_clips_the_error_after_weighting_it():
+    """Errors of 8 and 2 at weights of 1/2 and 1/4 pull by min(4, 1) and 1/2, over a batch of 2."""
+    agent = plan(f"{LOOP} preset=prioritized").agent
+    ones, rewards = np.ones(2, int), np.array([[8.0], [2.0]])
+    batch = Transition(Observation(), 0 * ones, rewards, ones, ones > 0, Observation())
+    given = SimpleNamespace(
+        transitions=batch, weights=np.array([0.5, 0.25]), demonstrated=False, priorities=lambda x: x
+    )
+    given.outputs = lambda _, params, key: [Outputs(params["q"], jnp.zeros((2, 1)))] * 2
+
+    def loss(q):
+        return agent.loss({"q": q}, None, given, jax.random.key(0))[1]["loss"]
+
+    slopes = jax.grad(loss)(jnp.zeros((2, 1, 2, 1)))
+    np.testing.assert_allclose(slopes[:, 0, 0, 0], [-1 / 2, -1 / 4])
+
+
+def test_which_heads_learn_from_a_step_follows_the_seed():
+    batch = SimpleNamespace(rows=jnp.arange(200), envs=jnp.zeros(200, int))
+    one, other = (
+        plan(f"{LOOP} exploration=bootstrapped seed={seed}").agent._bootstrap_weights(batch) > 0
+        for seed in (1, 2)
+    )
+    assert (one == other).mean() == pytest.approx(0.5, abs=0.05)

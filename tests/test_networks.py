@@ -9,7 +9,7 @@ from helpers import config
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.networks.convolution import convolve, rectify, stock_convolution
-from dqn_cli.networks.layers import Dense, Lstm, largest_singular_value
+from dqn_cli.networks.layers import Convolution, Dense, Lstm, largest_singular_value
 from dqn_cli.networks.products import dense_product
 from dqn_cli.networks.q_network import QNetwork
 from dqn_cli.networks.torsos import adaptive_max_pool, max_pool
@@ -88,6 +88,7 @@ def test_dense_product_matches_matmul(rows, shape, dtype):
     [
         ("nature", [(8, 8, 4, 32), (4, 4, 32, 64), (3, 3, 64, 64), (7 * 7 * 64, 512), (512, 6)]),
         ("dqn2013", [(8, 8, 4, 16), (4, 4, 16, 32), (9 * 9 * 32, 256), (256, 6)]),
+        ("munchausen", [(8, 8, 4, 32), (4, 4, 32, 64), (3, 3, 64, 64), (7744, 512), (512, 6)]),
         ("der", [(5, 5, 4, 32), (5, 5, 32, 64), (576, 256), (256, 306), (576, 256), (256, 51)]),
     ],
 )
@@ -95,6 +96,13 @@ def test_the_papers_networks_have_the_papers_shapes(preset, kernels):
     network = QNetwork(config(f"env=pong preset={preset}").network, 6)
     params = jax.eval_shape(lambda: network.init_params(jax.random.key(0), ATARI))
     assert sorted(layer["kernel"].shape for layer in params.values()) == sorted(kernels)
+
+
+def test_same_padding_matches_flax():
+    x = np.random.default_rng(0).normal(size=(2, 21, 18, 3)).astype(np.float32)
+    ours, theirs = Convolution(5, 4, 2, "uniform", padded=True), nn.Conv(5, (4, 4), 2, "SAME")
+    params = ours.init(jax.random.key(0), x)
+    np.testing.assert_allclose(ours.apply(params, x), theirs.apply(params, x), atol=1e-5)
 
 
 def test_contrast_filters_ignore_overall_brightness():

@@ -15,7 +15,7 @@ optimizer:
 schedule:
   total_steps: 50_000
   steps_per_round: ${fit:256,0.05}
-  target_period_steps: 256
+  target_period_steps: ${fit:256,0.25}
   epsilon:
     end: 0.2 # Keeps falls in the replay, so that they are not forgotten.
     steps: ${fit:8_000,0.2}

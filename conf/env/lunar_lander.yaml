@@ -14,7 +14,7 @@ replay:
 schedule:
   total_steps: 350_000
   steps_per_update: 4
-  target_period_steps: 500
+  target_period_steps: ${fit:500,0.25}
   epsilon:
     steps: ${fit:50_000,0.2}
 eval:

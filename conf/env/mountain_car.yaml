@@ -11,7 +11,7 @@ optimizer:
   final_rate_share: 0.02
 schedule:
   total_steps: 150_000
-  target_period_steps: 500
+  target_period_steps: ${fit:500,0.25}
   epsilon:
     steps: ${fit:50_000,0.34}
     hold_steps: 20 # Pushes that change at every step cancel out, and never reach the goal.

@@ -1,5 +1,5 @@
 # @package _global_
-# The presets for continuous actions are written for vectors, so only the run's length changes.
+# Beyond the papers, observations are standardised, since their units can be anything.
 env:
   sticky: 0.0
   atari: null
@@ -7,3 +7,5 @@ network:
   standardize: true
 schedule:
   total_steps: 100_000
+eval:
+  protocol: auto

@@ -6,6 +6,7 @@ env:
   atari: null
 network:
   standardize: true # any vector that comes with the image
+  standardize_image: true
   v_min: -100.0 # rewards up to 1 in size, at a gamma of 0.99
   v_max: 100.0
 agent:

@@ -24,7 +24,7 @@ schedule:
   total_steps: 100_000
   warmup_steps: ${fit:1_000,0.1}
   steps_per_update: 2
-  target_period_steps: 200
+  target_period_steps: ${fit:200,0.25}
   epsilon:
     end: 0.05
     steps: ${fit:20_000,0.2}

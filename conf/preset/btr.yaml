@@ -22,6 +22,7 @@ agent:
   gamma: 0.997
   n_step: 3
   munchausen: true
+  munchausen_online: true
 optimizer:
   learning_rate: 1.0e-4
   eps: 1.953125e-5 # 0.005 over the batch size
@@ -35,7 +36,7 @@ replay:
 schedule:
   warmup_steps: ${fit:200_000,0.1}
   steps_per_update: 64
-  target_period_steps: 32_000
+  target_period_steps: ${fit:32_000,0.25}
   epsilon:
     end: 0.01
     steps: ${fit:2_000_000,0.04}

@@ -17,6 +17,6 @@ schedule:
   total_steps: 100_000
   warmup_steps: ${fit:1_600,0.1}
   steps_per_update: 1
-  target_period_steps: 2_000
+  target_period_steps: ${fit:2_000,0.25}
 eval:
   protocol: atari100k

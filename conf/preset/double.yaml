@@ -8,7 +8,7 @@ network:
 agent:
   double: true
 schedule:
-  target_period_steps: 30_000
+  target_period_steps: ${fit:30_000,0.25}
   epsilon:
     end: 0.01
 eval:

@@ -1,6 +1,6 @@
 # @package _global_
-# Source: Hausknecht and Stone 2015, and its code (mhauskn/dqn). Its flickering games are
-# env.flicker=0.5.
+# Source: Hausknecht and Stone 2015, and its code (mhauskn/dqn). docs/algorithms.md lists the
+# departures. Its flickering games are env.flicker=0.5.
 defaults:
   - override /network: recurrent
   - override /optimizer: adadelta
@@ -8,8 +8,14 @@ defaults:
 env:
   atari:
     frame_stack: 1
+    frame_skip: 5
+    max_pool: false
+    noop_max: 0
+    life_loss_terminal: false
 network:
   lstm: 512
+agent:
+  loss: squared
 optimizer:
   max_grad_norm: 10.0
 replay:
@@ -19,3 +25,5 @@ replay:
 schedule:
   total_steps: 10_000_000
   steps_per_update: 1
+eval:
+  protocol: dqn2013 # no no-ops, and an epsilon of 0.05

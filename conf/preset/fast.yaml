@@ -22,7 +22,7 @@ schedule:
   total_steps: 2_500_000
   warmup_steps: ${fit:5_000,0.1}
   steps_per_update: 8
-  target_period_steps: 1_000
+  target_period_steps: ${fit:1_000,0.25}
   epsilon:
     end: 0.01
     steps: ${fit:100_000,0.05}

@@ -8,6 +8,8 @@ env:
   atari:
     noop_max: 0
     life_loss_terminal: false
+network:
+  padding: same
 agent:
   munchausen: true
 optimizer:
@@ -15,7 +17,7 @@ optimizer:
   eps: 3.125e-4
 schedule:
   warmup_steps: ${fit:20_000,0.1}
-  target_period_steps: 8_000
+  target_period_steps: ${fit:8_000,0.25}
   epsilon:
     end: 0.01
     steps: ${fit:250_000,0.2}

@@ -4,6 +4,8 @@ defaults:
   - double
   - override /replay: prioritized
 
+agent:
+  clip_weighted_error: true
 optimizer:
   learning_rate: 6.25e-5
   eps: 6.103515625e-7 # a sixteenth of DQN's, as the rate is a quarter

@@ -19,6 +19,6 @@ replay:
   priority_exponent: 0.5
 schedule:
   warmup_steps: ${fit:20_000,0.1}
-  target_period_steps: 8_000
+  target_period_steps: ${fit:8_000,0.25}
   epsilon: # only for the paper's ablation, network.noisy=false
     steps: ${fit:62_500,0.2}

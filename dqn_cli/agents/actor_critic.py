@@ -103,6 +103,7 @@ class ActorCritic:
         online, target = calibrate(learner.online, target, batches[-1])
         batch = jax.tree.map(lambda *each: jnp.concatenate(each), *batches)
         weights = jnp.concatenate([part.draw.weights / len(part.draw.rows) for part in parts])
+        real = weights > 0  # In pre-training, the agent's own part of the batch is filler.
         smoothing_key = jax.random.fold_in(key, 2**31 - 1)
         goals = self.goals(target.weights if target else online, batch, smoothing_key)
 
@@ -116,11 +117,12 @@ class ActorCritic:
             self.optimizer, online["critics"], gradients, learner.critic_optimizer, step
         )
         online = online | {"critics": critics}
-        actor, actor_optimizer, waited = self._improve_actor(online, learner, batch, step)
+        actor, actor_optimizer, waited = self._improve_actor(online, learner, batch, real, step)
         learner = Learner(online | {"actor": actor}, target, optimizer, actor_optimizer, waited)
         errors = jnp.abs(goals - q)
         memory = mixture.reprioritize(memory, parts, jnp.split(errors, [len(parts[0].draw.rows)]))
-        return learner, memory, {"loss": loss, "q_mean": q.mean(), "td_error": errors.mean()}
+        metrics = {"loss": loss, "q_mean": q.mean(where=real), "td_error": errors.mean(where=real)}
+        return learner, memory, metrics
 
     def goals(self, valuer: Params, batch: Transition, key: Array) -> Array:
         action = self.network.choose(valuer, batch.next_observation)
@@ -133,11 +135,11 @@ class ActorCritic:
         return rewards + discounts * future
 
     def _improve_actor(
-        self, online: Params, learner: Learner, batch: Transition, step: Array
+        self, online: Params, learner: Learner, batch: Transition, real: Array, step: Array
     ) -> tuple[Params, optax.OptState, Array]:
         def loss(actor: Params) -> Array:
             action = self.network.choose(online | {"actor": actor}, batch.observation)
-            return -self.network.values(online, batch.observation, action)[0].mean()
+            return -self.network.values(online, batch.observation, action)[0].mean(where=real)
 
         def improve(
             state: tuple[Params, optax.OptState, Array],

@@ -11,7 +11,7 @@ from jax import Array, lax
 from dqn_cli.agents.base import AgentState, Metrics, merge_metrics
 from dqn_cli.agents.batches import Sequences, Transitions
 from dqn_cli.agents.exploration import Carry, Explorer, only_allowed
-from dqn_cli.agents.losses import Miss, margin_loss, miss
+from dqn_cli.agents.losses import Miss, margin_loss, miss, scalar_loss
 from dqn_cli.agents.optimizers import descend, descent_direction, learning_rate_at
 from dqn_cli.agents.players import QPlayer
 from dqn_cli.agents.schedule import Schedule
@@ -25,7 +25,7 @@ from dqn_cli.replay.sampling import Memory, Replay
 from dqn_cli.replay.windows import Transition
 
 AVERAGE_MOVES = 32  # In each time constant. A move takes a pass over all the weights.
-UNTRAINED = ("input", "prior")
+UNTRAINED = ("input", "image_input", "prior")
 
 
 class Learner(NamedTuple):
@@ -43,6 +43,7 @@ class QLearner:
     replay: Replay
     network: QNetwork
     explorer: Explorer
+    seed: int
 
     @property
     def player(self) -> QPlayer:
@@ -119,7 +120,12 @@ class QLearner:
         values = (each.values for each in (online_tm1, valuer_tm1, valuer_t, chooser_t))
         misses, q = jax.vmap(for_each_head)(batch.transitions, online_tm1.fractions, *values)
         weights = batch.weights[:, None] * self._bootstrap_weights(batch)
-        loss = (weights * misses.loss).mean()
+        losses = weights * misses.loss
+        if self.settings.clip_weighted_error and network.settings.distribution == "none":
+            # Its gradient is that of dqn_zoo: the error times its weight, and then clipped.
+            weighted = scalar_loss(self.settings, weights * misses.td_error)
+            losses = weighted / jnp.where(weights > 0, weights, 1)
+        loss = losses.mean()
         real = (batch.transitions.steps > 0)[:, None]
         watched = {"q_mean": q[0], "q_max": q[1], "td_error": jnp.abs(misses.td_error)}
         metrics = {name: value.mean(where=real) for name, value in watched.items()}
@@ -154,7 +160,7 @@ class QLearner:
             return 1.0
 
         def chosen(row: Array, env: Array) -> Array:
-            key = jax.random.fold_in(jax.random.fold_in(jax.random.key(0), env), row)
+            key = jax.random.fold_in(jax.random.fold_in(jax.random.key(self.seed), env), row)
             return jax.random.bernoulli(key, share, (heads,))
 
         return jax.vmap(chosen)(batch.rows, batch.envs) / share

@@ -65,6 +65,14 @@ class Schedule:
                 "or lower one of those two."
             )
 
+    def check_target_period(self) -> None:
+        if self.target_period_steps > self.total_steps - self.first_step:
+            raise UsageError(
+                f"schedule.target_period_steps={self.target_period_steps} is longer than the run "
+                f"of schedule.total_steps={self.total_steps}, so the target network would never "
+                "leave its random start. Lower the first, or raise the second."
+            )
+
     @cached_property
     def _ratio(self) -> tuple[int, int]:
         """Steps to updates, exactly, so that 0.1 gives ten updates a step and never nine."""

@@ -69,6 +69,7 @@ class AgentSettings:
     munchausen_online: bool = False  # The log-chance is the online network's, which saves a pass.
     average_steps: Count = 0  # If not 0, the time constant of the weights' mean, which is saved.
     n_step_anneal_steps: Count = 0  # If not 0, n falls evenly, and is 1 from this step on.
+    clip_weighted_error: bool = False  # Huber's bound applies after a priority's weight.
 
     @property
     def continuous(self) -> bool:

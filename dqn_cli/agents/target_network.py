@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Params
 from dqn_cli.networks.standardize import calibrated
 from dqn_cli.replay.windows import Transition
@@ -48,11 +47,11 @@ def calibrate(
     online: Params, target: Target | None, batch: Transition
 ) -> tuple[Params, Target | None]:
     """Give both networks the same scale for their inputs, which only the first batch changes."""
-    if "input" not in online:
-        return online, target
-    # A sequence can run on into rows that were never written. Its first step is always real.
-    vectors = batch.observation.vector
-    observation = Observation(vector=jnp.where(batch.steps[:, None] > 0, vectors, vectors[:1]))
+    observation = batch.observation
+    if (vectors := observation.vector) is not None:
+        # A sequence can run on into rows that were never written. Its first step is always real.
+        real = batch.steps[:, None] > 0
+        observation = observation._replace(vector=jnp.where(real, vectors, vectors[:1]))
     if target:
         target = target._replace(weights=calibrated(target.weights, observation))
     return calibrated(online, observation), target

@@ -1,6 +1,5 @@
 """The `dqn` command. Each command imports its libraries only once it has work to do."""
 
-import os
 import signal
 import sys
 import warnings
@@ -44,7 +43,5 @@ def _dispatch(argv: list[str]) -> int:
         return 0
     if not sys.warnoptions:  # These are one library's advice to another, and no use to our user.
         warnings.simplefilter("ignore", FutureWarning)
-    # For `env.id=module:Id`. It goes last, so that a stray file cannot stand in for a library.
-    sys.path.append(os.getcwd())
     reuse_freed_memory()
     return int(import_module(f"dqn_cli.cli.{command}").run(words))

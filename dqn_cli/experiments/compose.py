@@ -1,10 +1,10 @@
 """Compose YAML files and overrides with Hydra, and check the result against the settings."""
 
 import copy
-import math
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import hydra
@@ -17,33 +17,31 @@ from pydantic import TypeAdapter, ValidationError
 
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import CONF
-from dqn_cli.experiments.overrides import OPEN_KEYS
+from dqn_cli.experiments.interpolation import check_references, own_hydra, resolve
+from dqn_cli.experiments.overrides import OPEN_KEYS, leaf_types
 from dqn_cli.settings import flatten_config
 
 T = TypeVar("T")
 
 EXPLORATION = "exploration"
 LATE_GROUPS = ("network", "optimizer", "replay", EXPLORATION)
-LITERAL_KEYS = (*OPEN_KEYS, "env.id", "env.wrappers", "preset", "init", "demos")
-
-
-def _fit(default: int, share: float, *, _root_: Any) -> int:
-    """`${fit:1000,0.1}` is 1000, or a tenth of the run if that is less."""
-    total = _root_.schedule.total_steps
-    if not isinstance(total, int | float) or not 0 < total < math.inf:
-        return default  # The check of total_steps itself gives the message.
-    return min(default, math.ceil(round(share * total, 6)))
-
-
-OmegaConf.register_new_resolver("fit", _fit, replace=True)
-OmegaConf.register_new_resolver("not", lambda value: not value, replace=True)
+LITERAL_KEYS = (
+    *OPEN_KEYS,
+    "env.id",
+    "env.wrappers",
+    "network.module",
+    "preset",
+    "init",
+    "demos",
+    "overrides",
+)
 
 
 def compose(root: str, groups: Mapping[str, str], values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the root file's config as plain data, with these groups chosen and values set."""
     overrides = [f"{group}={choice}" for group, choice in groups.items() if group != EXPLORATION]
     try:
-        with hydra.initialize_config_dir(str(CONF), version_base=None):
+        with own_hydra():
             config: Any = OmegaConf.to_container(hydra.compose(root, overrides))
         # A preset's way to explore must overrule an environment's ε, so it cannot be Hydra's group.
         if preferred := config.pop(EXPLORATION, None):
@@ -54,8 +52,10 @@ def compose(root: str, groups: Mapping[str, str], values: Mapping[str, Any]) -> 
             )
         # What goes to the user's own code is text as it stands, whatever it holds.
         literal = {key: value for key, value in values.items() if key.startswith(LITERAL_KEYS)}
-        config = updated(config, {k: v for k, v in values.items() if k not in literal})
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
+        others = {key: value for key, value in values.items() if key not in literal}
+        check_references(others)
+        config = updated(config, others)
+        resolved = resolve(config)
     except (HydraException, OmegaConfBaseException) as error:
         raise UsageError(f"Could not compose the config: {str(error).splitlines()[0]}") from error
     return updated(resolved, literal)
@@ -108,6 +108,16 @@ def parse_value(key: str, text: str) -> Any:
         f"{key}={text} has several values, and a command takes one. Write a list as "
         f"{key}=[1,2], and a large number as 1e6 or 1_000_000."
     )
+
+
+def converted(settings: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Give "2000" and "false" their keys' types, so that what derives from them sees those."""
+    types, result = dict(leaf_types(settings)), dict(values)
+    for key, value in values.items():
+        if key in types and isinstance(value, str):
+            with suppress(ValidationError):  # An interpolation, or a mistake that `check` reports.
+                result[key] = TypeAdapter(types[key]).validate_python(value)
+    return result
 
 
 def check(settings: type[T], data: Mapping[str, Any], section: str = "") -> T:

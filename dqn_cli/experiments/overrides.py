@@ -3,11 +3,12 @@
 import dataclasses
 import os
 import typing
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dqn_cli.errors import UsageError, suggest
+from dqn_cli.experiments.interpolation import resolve_path
 
 OPEN_KEYS = ("env.kwargs", "network.kwargs")  # Any key may follow these.
 NICKNAMES = {"lr": "learning_rate", "steps": "total_steps", "output": "out"}
@@ -50,16 +51,24 @@ def unquote(text: str) -> str:
     return text[1:-1] if quoted else text
 
 
-def as_path(text: str | None) -> Path | None:
-    return None if text in (None, "null") else Path(os.path.expanduser(unquote(str(text))))
+def as_path(text: str | None, config: Mapping[str, Any] | None = None) -> Path | None:
+    """A path that exists is taken as typed. Any other may refer to the keys of `config`."""
+    if text is None or text == "null":
+        return None
+    path = os.path.expanduser(unquote(str(text)))
+    return Path(path if os.path.exists(path) else resolve_path(path, config or {}))
 
 
 def leaf_keys(settings: Any, prefix: str = "") -> Iterator[str]:
-    """List the dotted keys of a settings class."""
+    return (key for key, _ in leaf_types(settings, prefix))
+
+
+def leaf_types(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """List the dotted keys of a settings class, each with its type."""
     for field in dataclasses.fields(settings):
         types = [t for t in (field.type, *typing.get_args(field.type)) if isinstance(t, type)]
         section = next(filter(dataclasses.is_dataclass, types), None)
         if section:
-            yield from leaf_keys(section, f"{prefix}{field.name}.")
+            yield from leaf_types(section, f"{prefix}{field.name}.")
         else:
-            yield f"{prefix}{field.name}"
+            yield f"{prefix}{field.name}", field.type

@@ -49,7 +49,7 @@ def sweep_request(words: Sequence[str]) -> SweepRequest:
     texts = _split(words)
     if "resume" in texts:
         raise UsageError("resume= continues one run. To continue a sweep, repeat its command.")
-    out, sweeper = as_path(texts.pop("out", None)), texts.pop(SWEEPER, "basic")
+    out_text, sweeper = texts.pop("out", None), texts.pop(SWEEPER, "basic")
     typed = {
         key: parse_value(key, texts.pop(key)) for key in leaf_keys(SweepOptions) & texts.keys()
     }
@@ -65,6 +65,13 @@ def sweep_request(words: Sequence[str]) -> SweepRequest:
         raise UsageError(f"{SWEEPER}={sweeper} is unknown. Leave it out; trials=N makes a search.")
     if not options.trials:
         _check_grid(axes, sweeper)
+    for key in axes:
+        if f"${{{key}}}" in (out_text or ""):
+            raise UsageError(
+                f"out={out_text} is the folder of the whole sweep, in which {key} varies. Leave "
+                f"${{{key}}} out: each job's folder is named after its values."
+            )
+    out = as_path(out_text, {"seed": 0} | fixed)
     return SweepRequest(fixed, axes, out, options, slurm)
 
 

@@ -1,6 +1,9 @@
 """From `dqn train`'s words to a job whose every setting has been checked."""
 
+import glob
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,14 +12,27 @@ from dqn_cli.envs.make import read_spaces
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import GROUPS, choices
-from dqn_cli.experiments.compose import check, compose, group_values, parse_value, updated
-from dqn_cli.experiments.config_files import LABEL, read_settings
+from dqn_cli.experiments.compose import (
+    check,
+    compose,
+    converted,
+    group_values,
+    parse_value,
+    updated,
+)
+from dqn_cli.experiments.config_files import LABEL, OVERRIDES, read_settings
 from dqn_cli.experiments.environments import Environment, identify, resolve_environment
 from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
 from dqn_cli.records import trust
-from dqn_cli.records.checkpoint import find_checkpoint, nearest_path, read_checkpoint, run_of
+from dqn_cli.records.checkpoint import (
+    find_checkpoint,
+    list_checkpoints,
+    nearest_path,
+    read_checkpoint,
+    run_of,
+)
 from dqn_cli.records.run_folder import CONFIG, SUMMARY, check_unused, read_config, read_summary
-from dqn_cli.settings import settings
+from dqn_cli.settings import flatten_config, settings
 from dqn_cli.training.combinations import check_in_use, check_spaces
 from dqn_cli.training.resumable import cannot_apply, check_resumable
 from dqn_cli.training.settings import TrainConfig
@@ -41,7 +57,12 @@ class TrainJob:
     finished: bool = False  # It resumes a run that has nothing left to do.
 
 
-SETTING_KEYS = list(dict.fromkeys(["env", *GROUPS, *leaf_keys(TrainConfig)]))
+RECORDED_KEYS = (OVERRIDES, "format_version")  # In a run's config, and nobody's to set.
+SETTING_KEYS = [
+    key
+    for key in dict.fromkeys(["env", *GROUPS, *leaf_keys(TrainConfig)])
+    if key not in RECORDED_KEYS
+]
 KEYS = [*SETTING_KEYS, "out", "config", "resume", *leaf_keys(TrainOptions)]
 TEXT_KEYS = {"env", "env.id", "network.module", "init", "demos", "out", "config", "resume", *GROUPS}
 
@@ -54,32 +75,66 @@ def train_job(words: Sequence[str]) -> TrainJob:
     options = check(
         TrainOptions, {k: values.pop(k) for k in leaf_keys(TrainOptions) if k in values}
     )
-    out, resume = as_path(values.pop("out", None)), as_path(values.pop("resume", None))
+    out_text, resume = values.pop("out", None), as_path(values.pop("resume", None))
     if values.get("init"):
-        values["init"] = str(find_checkpoint(values["init"]).resolve())
-    if demos := as_path(values.get("demos")):
-        values["demos"] = [str(demos.resolve() if demos.exists() else demos)]
-    if resume:
-        if out and out.resolve() != resume.resolve():
-            raise UsageError(
-                f"out={out} cannot apply to a resumed run, which stays in {resume}. To branch "
-                "off, copy that folder and resume the copy."
-            )
+        values["init"] = str(find_checkpoint(as_path(values["init"]) or "").resolve())
+    if "demos" in values:
+        values["demos"] = _datasets(values["demos"])
+    if resume and not _never_began(resume, values):
         job = _resumed_job(resume, values, options)
     else:
-        if out:
-            check_unused(out)
-        job = TrainJob(*_new_run(values, options), out, options)
+        if out_text and "${" not in out_text:  # This much can be refused at once.
+            check_unused(Path(out_text).expanduser())
+        job = TrainJob(*_new_run(values, options), resume, options)
+    out = as_path(out_text, job.config.to_json())
+    if out and resume and out.resolve() != resume.resolve():
+        raise UsageError(
+            f"out={out} cannot apply to a resumed run, which stays in {resume}. To branch "
+            "off, copy that folder and resume the copy."
+        )
+    if out and not resume:
+        check_unused(out)
+        job = replace(job, out=out)
     check_spaces(job.config, job.spaces)
-    typed = [key + "." * (key in GROUPS) for key, value in values.items() if value is not None]
+    typed = [
+        key + "." * (key in GROUPS) for key, value in values.items() if value not in (None, [])
+    ]
     check_in_use(job.config, typed)
     return job
+
+
+def _datasets(value: Any) -> list[str]:
+    """Take one dataset, a list as `[a,b]`, or a glob. What is no folder may be Minari's id."""
+    names = [value] if isinstance(value, str) else value or []
+    if isinstance(value, str) and value[0] + value[-1] == "[]" and not os.path.exists(value):
+        names = [name.strip() for name in value[1:-1].split(",") if name.strip()]
+    found = []
+    for path in filter(None, map(as_path, map(str, names))):
+        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))
+        found += [str(match.resolve()) for match in matches] or [str(path)]
+    return found
+
+
+def _never_began(folder: Path, typed: Mapping[str, Any]) -> bool:
+    """An empty folder starts again, if the command says with what."""
+    if not folder.is_dir():
+        return False
+    try:
+        check_unused(folder)
+    except UsageError:
+        return False
+    if not typed.keys() & {"env", "env.id", "config", "init"}:
+        raise UsageError(
+            f"{folder} is empty, so there is nothing to resume. Repeat the run's first command."
+        )
+    return True
 
 
 def _new_run(typed: Mapping[str, Any], options: TrainOptions) -> tuple[TrainConfig, Spaces]:
     """Later wins: our YAML files, the user's, the groups that they chose, the values they typed."""
     typed = dict(typed)
     filed = _from_files(typed, options)
+    overrides = _keys_set([*filed.pop(OVERRIDES, []), *typed], filed | typed)
     if typed.keys() & {"env", "env.id"}:
         filed = {key: value for key, value in filed.items() if key not in ("env", "env.id")}
     groups = {g: _choice(g, v[g]) for v in (filed, typed) for g in GROUPS if g in v}
@@ -91,8 +146,11 @@ def _new_run(typed: Mapping[str, Any], options: TrainOptions) -> tuple[TrainConf
         ).items()
         if key not in GROUPS
     }
+    values = converted(TrainConfig, values)
+    if "demos" in values:
+        values["demos"] = _datasets(values["demos"])
     env = resolve_environment(values)
-    values |= {"env.id": env.id}
+    values |= {"env.id": env.id, OVERRIDES: overrides}
     values.pop("env", None)
     if env.sticky is not None:
         values.setdefault("env.sticky", env.sticky)
@@ -109,7 +167,15 @@ def _new_run(typed: Mapping[str, Any], options: TrainOptions) -> tuple[TrainConf
     groups |= {"kind": env.kind, "env": env.file, "tuning": f"[{tuning}]"}
     config = check(TrainConfig, compose("train", groups, values))
     spaces = env.spaces or read_spaces(config.env)
+    if "schedule.target_period_steps" in overrides:
+        config.schedule.check_target_period()
     return _with_room_for_demos(config, spaces), spaces
+
+
+def _keys_set(keys: Sequence[str], values: Mapping[str, Any]) -> list[str]:
+    """A chosen file, as in `replay=prioritized`, counts as the keys that it sets."""
+    chosen = group_values({g: _choice(g, values[g]) for g in GROUPS if g in keys and g in values})
+    return sorted({*keys, *chosen} - {*GROUPS, LABEL, "env", "env.id", "seed"})
 
 
 def _check_exploration(name: str, env: Environment) -> None:
@@ -124,7 +190,7 @@ def _with_room_for_demos(config: TrainConfig, spaces: Spaces) -> TrainConfig:
     if config.demos:
         from dqn_cli.records.demonstrations import open_demonstrations  # Minari is slow to import.
 
-        demos = open_demonstrations(Path(config.demos[0]), config.env, spaces)
+        demos = open_demonstrations(config.demos, config.env, spaces)
         rows = demos.steps + demos.episodes
     return replace(config, replay=replace(config.replay, demo_capacity=rows))
 
@@ -133,15 +199,11 @@ def _from_files(typed: dict[str, Any], options: TrainOptions) -> dict[str, Any]:
     """Take the keys that name files out of `typed`, and return those files' values."""
     filed: dict[str, Any] = {}
     if path := as_path(typed.pop("config", None)):
-        path = path / CONFIG if path.is_dir() else path
-        filed = read_settings(path, SETTING_KEYS)
-        if path.name == CONFIG and path.with_name(SUMMARY).exists():  # A run's, so maybe not ours.
-            trust.require(
-                check(TrainConfig, read_config(path.parent)).to_json(), path, options.trust
-            )
+        filed = read_settings(path, SETTING_KEYS, options.trust)
     if _is_file(typed.get("preset")):
         path = Path(typed.pop("preset")).expanduser()
-        filed |= {LABEL: path.stem} | read_settings(path, SETTING_KEYS)
+        own = {LABEL: path.stem} | read_settings(path, SETTING_KEYS, options.trust)
+        filed |= own | {OVERRIDES: [*filed.get(OVERRIDES, []), *own[OVERRIDES]]}
     elif "preset" in typed and filed.get(LABEL, typed["preset"]) != typed["preset"]:
         raise UsageError(f"config= sets every value, so preset={typed['preset']} cannot apply.")
     if typed.get("init") and not (filed | typed).keys() & {"env", "env.id"}:
@@ -178,9 +240,21 @@ def _resumed_job(folder: Path, typed: Mapping[str, Any], options: TrainOptions) 
     chosen = {k: v for k, v in group_values(groups).items() if not str(v).startswith("${")}
     config = check(TrainConfig, updated(old.to_json(), chosen | values))
     check_resumable(old, config)
+    before, after = flatten_config(old.to_json()), flatten_config(config.to_json())
+    changed = {key for key in after if before.get(key) != after[key]}
+    config = replace(config, overrides=tuple(sorted({*old.overrides, *changed})))
     trust.require(config.to_json(), folder, options.trust)
-    job = TrainJob(config, read_spaces(config.env), folder, options, resume=True)
-    return replace(job, finished=config.schedule == old.schedule and _is_finished(folder, old))
+    job = TrainJob(config, run_spaces(folder, config), folder, options, resume=True)
+    same_ending = config.schedule == old.schedule and config.eval.episodes == old.eval.episodes
+    return replace(job, finished=same_ending and _is_finished(folder, old))
+
+
+def run_spaces(folder: Path, config: TrainConfig) -> Spaces:
+    """A run that has begun goes on reading its environment as it did then."""
+    for path in reversed(list_checkpoints(folder)):
+        with suppress(UsageError):  # A resume needs only the state, so it outlives damaged weights.
+            return Spaces.from_json(read_checkpoint(path).spaces)
+    return read_spaces(config.env)
 
 
 def _is_finished(folder: Path, config: TrainConfig) -> bool:

@@ -13,7 +13,7 @@ from dqn_cli.envs.spaces import Spaces
 from dqn_cli.networks.layers import Dense
 from dqn_cli.networks.q_network import Params
 from dqn_cli.networks.settings import NetworkSettings
-from dqn_cli.networks.standardize import Standardize
+from dqn_cli.networks.standardize import Standardize, StandardizeImage
 from dqn_cli.networks.torsos import activate, torso
 
 
@@ -55,6 +55,8 @@ class ActorCriticNetwork:
         vector = observation.vector
         if self.settings.standardize and vector is not None and vector.dtype != bool:
             params["input"] = Standardize().init(key, vector)["params"]
+        if self.settings.standardize_image and observation.image is not None:
+            params["image_input"] = StandardizeImage().init(key, observation.image)["params"]
         return params
 
     def choose(self, params: Params, observation: Observation) -> Array:
@@ -77,6 +79,9 @@ class ActorCriticNetwork:
 
 
 def _scaled(params: Params, observation: Observation) -> Observation:
+    if "image_input" in params:
+        image = StandardizeImage().apply({"params": params["image_input"]}, observation.image)
+        observation = observation._replace(image=image)
     if "input" not in params:
         return observation
     vector = Standardize().apply({"params": params["input"]}, observation.vector)

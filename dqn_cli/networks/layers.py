@@ -81,7 +81,7 @@ class Convolution(nn.Module):
     stride: int
     scheme: str
     centered: bool = False  # Each filter sums to zero, so a flat background gives it no input.
-    padded: bool = False  # With zeros, to keep the image's size.
+    padded: bool = False  # With zeros, so that only the stride shrinks the image.
     spectral_norm: bool = False
     rectified: bool = False  # If so, the result has been through a ReLU, and has x's dtype.
 
@@ -97,8 +97,8 @@ class Convolution(nn.Module):
         if self.spectral_norm:
             kernel = kernel / largest_singular_value(kernel.reshape(-1, self.filters))
         if self.padded:
-            margin = (self.size // 2, self.size // 2)
-            x = jnp.pad(x, [(0, 0), margin, margin, (0, 0)])
+            margins = lax.padtype_to_pads(x.shape[1:3], shape[:2], (self.stride,) * 2, "SAME")
+            x = jnp.pad(x, [(0, 0), *margins, (0, 0)])
         y = convolve(x, kernel * input_scale, self.stride)
         return rectify(y, bias, x.dtype) if self.rectified else y + bias[None, None, None]
 

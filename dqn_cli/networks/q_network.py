@@ -15,7 +15,7 @@ from dqn_cli.networks.features import features
 from dqn_cli.networks.heads import Head
 from dqn_cli.networks.layers import RANDOMNESS, Lstm
 from dqn_cli.networks.settings import NetworkSettings
-from dqn_cli.networks.standardize import Standardize, from_bounds, scaled
+from dqn_cli.networks.standardize import Standardize, StandardizeImage, from_bounds, scaled
 from dqn_cli.networks.torsos import torso
 
 Params = dict[str, Any]  # {layer: {"kernel": array, "bias": array}}, all float32.
@@ -54,6 +54,9 @@ class QNetwork(nn.Module):
             )
         elif settings.standardize and observation.vector is not None:
             observation = observation._replace(vector=Standardize(name="input")(observation.vector))
+        if settings.standardize_image and observation.image is not None:
+            image = StandardizeImage(name="image_input")(observation.image)
+            observation = observation._replace(image=image)
         x = torso(settings, observation, self.precision)
         if settings.torso_gradient_scale != 1:
             x = optax.scale_gradient(x, settings.torso_gradient_scale)
@@ -73,7 +76,12 @@ class QNetwork(nn.Module):
             values = head(x, layers)
         if settings.prior_scale:  # Osband et al. (2018). No gradient reaches it, so it stays.
             fixed = replace(
-                settings, prior_scale=0, noisy=False, standardize=False, features="none"
+                settings,
+                prior_scale=0,
+                noisy=False,
+                standardize=False,
+                standardize_image=False,
+                features="none",
             )
             prior = QNetwork(fixed, self.num_actions, self.precision, name="prior")
             offsets = prior(observation, past, noise_draws, fractions)[0].values

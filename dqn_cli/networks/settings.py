@@ -39,6 +39,8 @@ class NetworkSettings:
     feature_size: Annotated[int, Field(ge=2)] = 9  # with this many along each dimension.
     action_input: bool = False  # The action goes in beside the state, and one value comes out.
     standardize: bool = False  # Bring the vector's features to a common scale.
+    standardize_image: bool = False  # Magnify an image until its brightest pixel is near 1.
+    padding: Literal["valid", "same"] = "valid"  # Of `convolutions`.
     layer_norm: bool = False
     lstm: Count = 0  # Its width, or 0 for a network with no memory.
 
@@ -110,7 +112,7 @@ class NetworkSettings:
             )
         height, width = blank.image.shape[2:]
         side = min(height, width)
-        for _, size, stride in self.convolutions:
+        for _, size, stride in self.convolutions if self.padding == "valid" else ():
             if side < size:
                 raise UsageError(
                     f"network.convolutions shrinks the {height} x {width} image to nothing. "

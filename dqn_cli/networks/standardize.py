@@ -1,4 +1,4 @@
-"""Bring a vector's features to a common scale, whatever units its environment chose."""
+"""Bring observations to a common scale, whatever units their environment chose."""
 
 from typing import Any
 
@@ -25,6 +25,23 @@ class Standardize(nn.Module):
         return jnp.arcsinh(scaled(lax.stop_gradient(scaling), x))
 
 
+class StandardizeImage(nn.Module):
+    """Magnifies an image that uses little of its declared range. `calibrated` sets its scale."""
+
+    @nn.compact
+    def __call__(self, image: Array) -> Array:
+        scale = lax.stop_gradient(self.param("scale", nn.initializers.zeros, (image.shape[1],)))
+        unset = 256 if image.dtype == jnp.uint8 else 1
+        return image * (1 / jnp.where(scale > 0, scale, unset))[None, :, None, None]
+
+
+def _image_scale(images: Array) -> Array:
+    """A power of two keeps bytes exact in bfloat16. Channels of floats may differ in units."""
+    peaks = jnp.abs(images).max(axis=(0, 2, 3)).astype(jnp.float32)
+    peaks = jnp.where((peaks > 0) & (images.dtype != jnp.uint8), peaks, peaks.max())
+    return jnp.where(peaks > 0, jnp.ldexp(1.0, jnp.ceil(jnp.log2(peaks)).astype(int)), 0)
+
+
 def scaled(scaling: dict[str, Array], x: Array) -> Array:
     return (x - scaling["shift"]) / jnp.where(scaling["scale"] > 0, scaling["scale"], 1)
 
@@ -37,6 +54,10 @@ def from_bounds(spaces: Spaces) -> dict[str, Array]:
 
 def calibrated(params: dict[str, Any], observation: Observation) -> dict[str, Any]:
     """Map this batch to [-1, 1], in the features that have no scale yet."""
+    if "image_input" in params:
+        known = params["image_input"]["scale"]
+        scale = lax.cond(known.any(), lambda: known, lambda: _image_scale(observation.image))
+        params = params | {"image_input": {"scale": scale}}
     if "input" not in params:
         return params
     x, old = observation.vector.astype(jnp.float32), params["input"]

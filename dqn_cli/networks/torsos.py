@@ -41,8 +41,8 @@ def _convolutions(settings: NetworkSettings, x: Array, scale: float) -> Array:
     precision = x.dtype
     for i, shape in enumerate(settings.convolutions):
         centered, name = i == 0 and settings.contrast_gain is not None, f"convolution_{i}"
-        plain = not settings.layer_norm
-        layer = Convolution(*shape, settings.init, centered, rectified=plain, name=name)
+        plain, padded = not settings.layer_norm, settings.padding == "same"
+        layer = Convolution(*shape, settings.init, centered, padded, rectified=plain, name=name)
         x, scale = layer(x.astype(precision), scale), 1.0
         x = x if plain else activate(settings, x, name)
     return x

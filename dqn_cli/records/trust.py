@@ -8,7 +8,6 @@ so that its modules are found from any folder.
 import hashlib
 import json
 import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,18 +16,17 @@ import platformdirs
 
 from dqn_cli.envs.settings import WRAPPER_KEY
 from dqn_cli.errors import UsageError
+from dqn_cli.imports import home_of, set_home, split_path
 
 Config = dict[str, Any]  # As in config.yaml.
 
 
 def remember(config: Config) -> None:
-    if _named_code(config):
+    if names := _named_code(config):
         # With no writable home the run is still good, and opening it needs trust=true.
         with suppress(OSError):
-            homes = _homes(config)
-            # A resumed run may have found its code in the folder that `require` added.
-            folder = next((home for home in homes if home in sys.path[:1]), os.getcwd())
-            if folder not in homes:
+            folder = home_of(split_path(names[0])[0])
+            if folder not in _homes(config):
                 _mark(config).parent.mkdir(parents=True, exist_ok=True)
                 with _mark(config).open("a", encoding="utf-8") as file:
                     print(json.dumps(folder), file=file)
@@ -40,15 +38,14 @@ def require(config: Config, source: Path, trusted: bool, network_only: bool = Fa
     if not names:
         return
     homes = _homes(config)
-    if homes:
-        home = os.getcwd() if os.getcwd() in homes else homes[-1]
-        if home not in sys.path[:1]:
-            sys.path.insert(0, home)
-    elif not trusted:
+    if not (homes or trusted):
         raise UsageError(
             f"{source} asks to import and run {', '.join(map(repr, names))}, and you did not "
             "train it from this account. Pass trust=true to allow that."
         )
+    home = homes[-1] if homes and os.getcwd() not in homes else os.getcwd()
+    for name in names:
+        set_home(split_path(name)[0], home)
 
 
 def _named_code(config: Config, network_only: bool = False) -> list[str]:

@@ -48,8 +48,6 @@ def _check_expansion(text: bytes) -> None:
         elif isinstance(event, yaml.ScalarEvent):
             values += 1
         if aliased > MAX_ALIASED_VALUES:
-            raise ValueError(
-                f"its aliases stand for over {MAX_ALIASED_VALUES:,} values. Use fewer."
-            )
+            raise ValueError(f"its aliases add over {MAX_ALIASED_VALUES:,} values. Use fewer.")
         if len(unfinished) + depths[-1] > MAX_DEPTH:
             raise ValueError(f"it is nested over {MAX_DEPTH} levels deep. Flatten it.")

@@ -65,7 +65,8 @@ class Mixture:
     def reprioritize(
         self, memory: Memory, parts: Sequence[Part], errors: Sequence[Array]
     ) -> Memory:
-        memory = self._own.reprioritize(memory, parts[0].draw, errors[0])
+        own = jnp.where(parts[0].draw.weights > 0, errors[0], 0)  # A filler row has no priority.
+        memory = self._own.reprioritize(memory, parts[0].draw, own)
         if not (self._demos and memory.demos):
             return memory
         return memory._replace(

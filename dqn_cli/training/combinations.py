@@ -30,11 +30,6 @@ def check_combination(config: "TrainConfig") -> None:
             "Raise it, or lower replay.batch_size.",
         ),
         (
-            agent.double and agent.munchausen,
-            "agent.double decouples a choice of the best action, and agent.munchausen averages "
-            "over actions instead of choosing. Turn one of them off.",
-        ),
-        (
             replay.consecutive and (replay.prioritized or schedule.steps_per_round > 1),
             "replay=none learns from each step as it comes, so it has no priorities, and "
             "schedule.steps_per_round must be 1.",
@@ -180,6 +175,11 @@ def check_in_use(config: "TrainConfig", typed: Iterable[str]) -> None:
         ("network.noise_scale",): (network.noisy, "network.noisy=true"),
         ("network.two_streams",): (network.dueling, "network.dueling=true"),
         ("network.kwargs",): (network.module, "a network.module"),
+        ("network.padding",): (network.convolutions, "network.convolutions"),
+        ("agent.clip_weighted_error",): (
+            agent.learner == "replay" and distribution == "none" and agent.loss == "huber",
+            "agent.loss=huber",
+        ),
         ("network.contrast_gain",): (network.convolutional, "a network with convolutions"),
         ("network.impala_pool", "network.spectral_norm"): (network.impala, "network=impala"),
         ("agent.munchausen_tau", "agent.munchausen_alpha"): (

@@ -52,7 +52,7 @@ def make_agent(config: TrainConfig, spaces: Spaces) -> Agent:
     settings = agent, config.optimizer, schedule
     if agent.learner == "rollout":
         return RolloutLearner(*settings, config.replay.batch_size, spaces, network, explorer)
-    return QLearner(*settings, replay, network, explorer)
+    return QLearner(*settings, replay, network, explorer, config.seed)
 
 
 def weight_shapes(agent: Agent, config: TrainConfig) -> Params:

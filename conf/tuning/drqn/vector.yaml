@@ -5,7 +5,6 @@ network:
   layer_norm: true # Without it, large values drive the LSTM into saturation.
 agent:
   n_step: 5
-  loss: squared
 optimizer:
   name: adam
   learning_rate: 2.0e-3

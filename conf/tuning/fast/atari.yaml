@@ -4,7 +4,7 @@ network:
   convolutions: [[32, 8, 4], [32, 4, 2], [32, 3, 1]]
   hidden: [512]
 agent:
-  munchausen: ${not:${agent.double}} # The two do not combine.
+  munchausen: true
   munchausen_online: ${agent.munchausen}
   n_step_anneal_steps: 1_000_000 # A shorter run keeps the long returns, which learn sooner.
   average_steps: ${fit:50_000,0.04}

@@ -1,5 +1,6 @@
 # @package _global_
-# Source: purejaxql's settings for CartPole, without its scaling of rewards.
+# The rollouts, the batches and lambda are purejaxql's for CartPole. The rest is ours: it scales
+# rewards by 0.1, its rate falls from 1e-4 to 0, and its epsilon ends at 0.2.
 env:
   num_envs: 32
 agent:
