@@ -5,14 +5,12 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from dqn_cli.cli.terminal import StatusLine, columns, stdout_reserved, table
-from dqn_cli.errors import UsageError
 from dqn_cli.experiments.eval_jobs import eval_job
-from dqn_cli.records.atomic import write_atomically
+from dqn_cli.records.outputs import write_new_file
 
 
 def run(words: Sequence[str]) -> int:
@@ -30,7 +28,7 @@ def run(words: Sequence[str]) -> int:
             job.checkpoints, job.config, job.out, job.video, job.record, line.show, tabulate
         )
     if job.q_csv:
-        _export(job.q_csv, q_table_csv(results[0]["q_table"]))
+        write_new_file("q_csv", job.q_csv, q_table_csv(results[0]["q_table"]))
     if not job.output.q_table:
         results[0].pop("q_table", None)
     if job.output.format == "json":
@@ -46,16 +44,6 @@ def run(words: Sequence[str]) -> int:
     notes["Curves"] = shlex.join(["tensorboard", "--logdir", logdir])
     print(f"\n{table(notes)}", file=sys.stderr)
     return 0
-
-
-def _export(path: Path, data: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, data)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to {path}: {error.strerror}. Choose another place with q_csv=."
-        ) from error
 
 
 def _describe_q_table(rows: list[list[Any]]) -> str:

@@ -11,6 +11,7 @@ from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import check, compose, parse_value
 from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
 from dqn_cli.records.checkpoint import find_checkpoints, read_checkpoint
+from dqn_cli.records.outputs import check_new_file
 from dqn_cli.records.video import check_video_path
 from dqn_cli.settings import settings
 from dqn_cli.training.settings import EvalConfig
@@ -47,8 +48,10 @@ def eval_job(words: Sequence[str]) -> EvalJob:
     config, checkpoints = check(EvalConfig, data), find_checkpoints(pattern)
     if video:
         check_video_path(video)
-    if q_csv and (q_csv.suffix.lower() != ".csv" or q_csv.is_dir()):
-        raise UsageError(f"q_csv={q_csv} must name a CSV file, such as q_csv=table.csv.")
+    if q_csv:
+        if q_csv.suffix.lower() != ".csv" or q_csv.is_dir():
+            raise UsageError(f"q_csv={q_csv} must name a CSV file, such as q_csv=table.csv.")
+        check_new_file("q_csv", q_csv)
     uses = {
         "video= shows": video,
         "record= records": record,
@@ -64,7 +67,7 @@ def eval_job(words: Sequence[str]) -> EvalJob:
 
 
 def _check_q_table(checkpoint: Path) -> None:
-    spaces = Spaces.from_json(read_checkpoint(checkpoint).spaces)
+    spaces = Spaces.from_json(read_checkpoint(checkpoint, header_only=True).spaces)
     if not can_list_states(spaces):
         raise UsageError(
             f"A Q-table needs discrete actions and up to {MAX_LISTED_STATES:,} discrete states, "

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from dqn_cli.errors import UsageError, suggest
 from dqn_cli.records.atomic import write_atomically
 from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.records.run_folder import CHECKPOINTS, SUMMARY, read_summary
+from dqn_cli.records.versions import check_version
 
 FORMAT_VERSION = 1
 
@@ -64,31 +66,28 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     write_atomically(path, safetensors.numpy.save(weights, metadata))
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path, header_only: bool = False) -> Checkpoint:
+    """The header alone comes with no weights, and so with no check of its checksum."""
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
             _check_version(path, metadata.get("dqn_format_version"))
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
+            weights = {name: file.get_tensor(name) for name in ([] if header_only else file.keys())}
+        description = metadata.get("description", "")
+        if not header_only and metadata.get("sha256") != _digest(description, weights):
+            raise UsageError(f"{path} is damaged: its checksum does not match. Choose another.")
+        steps, config, spaces = itemgetter("steps", "config", "spaces")(json.loads(description))
+    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError) as error:
         raise UsageError(
             f"{path} is damaged or is not a checkpoint ({error}). Choose another."
         ) from error
-    description = metadata.get("description", "")
-    if metadata.get("sha256") != _digest(description, weights):
-        raise UsageError(f"{path} is damaged: its checksum does not match. Choose another.")
-    stored = json.loads(description)
-    return Checkpoint(stored["steps"], upgrade_config(stored["config"]), stored["spaces"], weights)
+    return Checkpoint(steps, upgrade_config(config), spaces, weights)
 
 
 def _check_version(path: Path, version: str | None) -> None:
     if version is None:
         raise UsageError(f"{path} is not a dqn checkpoint. Pass a folder that dqn train wrote.")
-    if version != str(FORMAT_VERSION):
-        raise UsageError(
-            f"{path} has format version {version}, and this dqn reads version {FORMAT_VERSION}. "
-            "Upgrade dqn."
-        )
+    check_version(path, version, FORMAT_VERSION)
 
 
 def _digest(description: str, weights: dict[str, np.ndarray]) -> str:

@@ -10,12 +10,12 @@ from typing import Any
 
 import jax
 
-from dqn_cli.errors import UsageError
 from dqn_cli.records.archive import Archive, read_archive, write_archive
 from dqn_cli.records.journal import Journal
 from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.records.run_folder import STATE
 from dqn_cli.records.trees import flatten, unflatten
+from dqn_cli.records.versions import check_version
 from dqn_cli.replay.storage import Storage, is_storage, storages_in
 
 FORMAT_VERSION = 1
@@ -28,12 +28,7 @@ def read_state(run: Path) -> Archive | None:
     if not path.exists():
         return None
     saved = read_archive(path)
-    version = saved.description.get("format_version")
-    if version != FORMAT_VERSION:
-        raise UsageError(
-            f"{path} has format version {version}, and this dqn reads version {FORMAT_VERSION}. "
-            "Upgrade dqn."
-        )
+    check_version(path, saved.description.get("format_version"), FORMAT_VERSION)
     saved.description["config"] = upgrade_config(saved.description["config"])
     return saved
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from dqn_cli.errors import UsageError
-from dqn_cli.records.atomic import write_atomically
+from dqn_cli.records.outputs import check_new_file, write_new_file, writing
 
 MAX_VIDEO_STEPS = 2000  # Bounds the wait and the file. It is over two minutes of Atari.
 MIN_FRAME_MS = 20  # Browsers slow anything shorter down to 100 ms.
@@ -21,15 +21,12 @@ def check_video_path(path: Path) -> None:
         raise UsageError(f"video={path} must name a GIF or MP4 file, such as video=play.gif.")
     if path.suffix.lower() == ".mp4" and not find_spec("av"):
         raise UsageError(f"video={path} needs PyAV. Run pip install av, or name a GIF file.")
+    check_new_file("video", path)
 
 
 def make_video_folder(path: Path) -> None:
-    try:
+    with writing("video"):
         path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to {error.filename}: {error.strerror}. Choose another place with video=."
-        ) from error
 
 
 class Video:
@@ -63,7 +60,7 @@ class Video:
             self.frames += 1
 
     def save(self) -> None:
-        write_atomically(self._path, self._encoder.finish())
+        write_new_file("video", self._path, self._encoder.finish())
 
 
 class _Gif:

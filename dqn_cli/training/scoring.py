@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,23 +11,23 @@ from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.protocols import Protocol, make_protocol
 from dqn_cli.envs.taping import Keep
 from dqn_cli.envs.worlds import World, can_list_states, read_world
-from dqn_cli.errors import UsageError
 from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import run_of
 from dqn_cli.records.events import EventLog
+from dqn_cli.records.outputs import writing
 from dqn_cli.records.run_folder import new_folder
-from dqn_cli.records.video import make_video_folder
 from dqn_cli.training.compile_cache import use_compile_cache
 from dqn_cli.training.evaluation import evaluate
-from dqn_cli.training.policy import open_policy, read_trained
+from dqn_cli.training.policy import Trained, open_policy, read_trained
 from dqn_cli.training.q_table import describe_q_table, exact_returns, read_q_table
 from dqn_cli.training.resumable import identity
 from dqn_cli.training.settings import EvalConfig
 
+HELD_BYTES = 2**29  # Of weights that wait for their turn. Any more are read again when it comes.
+
 
 class _Point(NamedTuple):
-    path: Path
-    steps: int
+    trained: Trained
     protocol: Protocol
     world: World | None  # Where states are discrete.
 
@@ -44,9 +44,9 @@ def score_checkpoints(
     """Return a result for each checkpoint, in the order of their runs and steps."""
     use_compile_cache()
     curves = _check_and_group(paths, config)
+    first = curves[0][0]
     if video:  # Refuse an environment that cannot render before anything is written.
-        make_envs(curves[0][0].protocol.env, read_trained(paths[0]).spaces, 1, render=True).close()
-        make_video_folder(video)
+        make_envs(first.protocol.env, first.trained.spaces, 1, render=True).close()
     results: list[dict[str, Any]] = []
 
     def on_step(over: int, episodes: int) -> None:
@@ -54,12 +54,13 @@ def score_checkpoints(
         share = (len(results) + over / episodes) / len(paths)
         show(share, f"{which}{over} of {episodes} episodes over")
 
-    with _recorded(curves[0][0], config.seed, record) as keep:
+    with _recorded(first, config.seed, record) as keep:
         for curve, logdir in zip(curves, _make_folders(curves, out), strict=True):
             with closing(EventLog(logdir)) as events:
+                free_step = 0
                 for point in curve:
                     result = _score(point, config.seed, video, keep, on_step, q_table)
-                    _log(events, result)
+                    free_step = _log(events, result, free_step)
                     results.append(result | {"logdir": str(logdir)})
     return results
 
@@ -71,47 +72,49 @@ def _recorded(point: _Point, seed: int, folder: Path | None) -> Iterator[Keep | 
         return
     from dqn_cli.records.recordings import new_recording  # Only a recording waits for Minari.
 
-    protocol, spaces = point.protocol, read_trained(point.path).spaces
+    protocol, trained = point.protocol, point.trained
     player = {
         "kind": "agent",
-        "checkpoint": str(point.path),
-        "steps": point.steps,
+        "checkpoint": str(trained.path),
+        "steps": trained.steps,
         "protocol": protocol.label,
         "epsilon": protocol.epsilon,
         "seed": seed,
     }
-    with new_recording(folder, protocol.env, spaces, player) as recording:
+    with new_recording(folder, protocol.env, trained.spaces, player) as recording:
         yield recording.add
 
 
 def _check_and_group(paths: Sequence[Path], config: EvalConfig) -> list[list[_Point]]:
     """Open every checkpoint before playing any, and make a curve of each run's."""
-    curves: dict[tuple[Path, str], list[_Point]] = {}
+    runs: dict[tuple[Path, str], list[Trained]] = {}
+    read_bytes = 0
     for path in paths:
         trained = read_trained(path)
         trust.require(trained.config.to_json(), path, config.trust)
-        curve = curves.setdefault((run_of(path), identity(trained.config)), [])
-        name, env = config.protocol or trained.config.eval.protocol, trained.config.env
-        if curve:
-            protocol, world = curve[0].protocol, curve[0].world
-        else:
-            protocol = make_protocol(name, env, config.episodes, config.epsilon, config.max_steps)
-            world = read_world(env, trained.spaces) if can_list_states(trained.spaces) else None
-        curve.append(_Point(path, trained.steps, protocol, world))
-    return [sorted(curve, key=lambda point: point.steps) for curve in curves.values()]
+        read_bytes += sum(array.nbytes for array in trained.arrays.values())
+        if read_bytes > HELD_BYTES:
+            trained = replace(trained, arrays={})
+        runs.setdefault((run_of(path), identity(trained.config)), []).append(trained)
+    return [_curve(sorted(run, key=lambda each: each.steps), config) for run in runs.values()]
+
+
+def _curve(checkpoints: list[Trained], config: EvalConfig) -> list[_Point]:
+    """A resume may have changed eval.episodes, so the newest checkpoint gives the defaults."""
+    run, spaces = checkpoints[-1].config, checkpoints[-1].spaces
+    name, episodes = config.protocol or run.eval.protocol, config.episodes or run.eval.episodes
+    protocol = make_protocol(name, run.env, episodes, config.epsilon, config.max_steps)
+    world = read_world(run.env, spaces) if can_list_states(spaces) else None
+    return [_Point(trained, protocol, world) for trained in checkpoints]
 
 
 def _make_folders(curves: list[list[_Point]], out: Path | None) -> list[Path]:
     """Each evaluation logs to a new folder, so that no curve doubles back over an earlier one."""
-    try:
+    with writing("out"):
         return [
-            new_folder(out or run_of(first.path) / "eval", first.protocol.label)
+            new_folder(out or run_of(first.trained.path) / "eval", first.protocol.label)
             for first, *_ in curves
         ]
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to {error.filename}: {error.strerror}. Choose another place with out=."
-        ) from error
 
 
 def _score(
@@ -122,12 +125,13 @@ def _score(
     on_step: Callable[[int, int], None],
     q_table: bool,
 ) -> dict[str, Any]:
-    protocol, env, trained = point.protocol, point.protocol.env, read_trained(point.path)
+    protocol, env = point.protocol, point.protocol.env
+    trained = point.trained if point.trained.arrays else read_trained(point.trained.path)
     policy = open_policy(trained, trusted=True)  # Checked with all the others.
     scores = evaluate(policy, protocol, seed, video, on_step, keep)
     result: dict[str, Any] = {
-        "checkpoint": str(point.path),
-        "steps": point.steps,
+        "checkpoint": str(trained.path),
+        "steps": trained.steps,
         "env": env.id,
         "protocol": protocol.label,
         "epsilon": protocol.epsilon,
@@ -143,10 +147,18 @@ def _score(
     return result
 
 
-def _log(events: EventLog, result: dict[str, Any]) -> None:
+def _log(events: EventLog, result: dict[str, Any], free_step: int) -> int:
+    """TensorBoard keeps one point of a tag at a step, so episodes take the steps that follow.
+
+    Return the first step that is still free for one.
+    """
     steps, prefix = result["steps"], f"eval/{result['protocol']}"
-    for score, length in zip(result["returns"], result["lengths"], strict=True):
-        events.scalars(steps, {f"{prefix}/return": score, f"{prefix}/length": length})
     names = ("mean_return", "std_return", "human_normalised", "exact_return")
-    events.scalars(steps, {f"{prefix}/{n}": result[n] for n in names if result[n] is not None})
+    values = {f"{prefix}/{name}": result[name] for name in names if result[name] is not None}
+    events.scalars(steps, values | {f"{prefix}/episodes": len(result["returns"])})
+    free_step = max(steps, free_step)
+    for score, length in zip(result["returns"], result["lengths"], strict=True):
+        events.scalars(free_step, {f"{prefix}/return": score, f"{prefix}/length": length})
+        free_step += 1
     events.flush()
+    return free_step
