@@ -3,9 +3,13 @@
 import time
 import warnings
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import jax
 import platformdirs
+from jax._src import compilation_cache
 
 MAX_AGE_S = 14 * 24 * 3600
 
@@ -22,3 +26,22 @@ def use_compile_cache() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
     # An entry that cannot be read or written is simply compiled.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    _replace_torn_entries()
+
+
+@cache
+def _replace_torn_entries() -> None:
+    """JAX writes an entry in place, so a kill can tear it, and never writes over one that exists.
+
+    It tells nobody which entry it failed to read, so this wraps its private reader.
+    """
+    read = compilation_cache.get_executable_and_time
+
+    def read_or_delete(key: str, *arguments: Any, **options: Any) -> Any:
+        try:
+            return read(key, *arguments, **options)
+        except Exception:
+            Path(jax.config.values["jax_compilation_cache_dir"], f"{key}-cache").unlink()
+            raise
+
+    compilation_cache.get_executable_and_time = read_or_delete  # type: ignore[assignment]
