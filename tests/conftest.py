@@ -1,8 +1,11 @@
 import json
 import os
+import signal
+from contextlib import suppress
 from typing import NamedTuple
 
 import jax
+import psutil
 import pytest
 
 from dqn_cli.cli.main import main
@@ -22,6 +25,28 @@ def shared_compile_cache(tmp_path_factory):
     folder = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled")
     jax.config.update("jax_compilation_cache_dir", folder)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def default_signals():
+    """`nohup` and a shell's `&` leave signals ignored, which every child would inherit.
+
+    A handler is not inherited, so this process still outlives its terminal.
+    """
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def no_process_left():
+    """A test that fails may leave behind a run that would never end."""
+    before = set(psutil.Process().children(recursive=True))
+    yield
+    for process in set(psutil.Process().children(recursive=True)) - before:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 @pytest.fixture
