@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from statistics import fmean
 
-from dqn_cli.cli.signals import deferred_signals
+from dqn_cli.cli.signals import deferred_unless_hung
 from dqn_cli.cli.terminal import stdout_reserved, table
 from dqn_cli.experiments.play_jobs import play_job
 
@@ -15,7 +15,7 @@ def run(words: Sequence[str]) -> int:
     # A mistake in the command has been reported by now, without a wait for Minari and pygame.
     from dqn_cli.viewer.playing import play
 
-    with stdout_reserved(), deferred_signals() as signals:
+    with stdout_reserved(), deferred_unless_hung() as signals:
         recording = play(job.env, job.spaces, job.config, job.record, lambda: bool(signals))
     if returns := recording.returns:
         episodes = f"{len(returns)} {'episode' if len(returns) == 1 else 'episodes'}"

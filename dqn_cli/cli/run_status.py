@@ -11,7 +11,10 @@ def run_status(progress: Progress, schedule: Schedule) -> tuple[float, str]:
     budget_s = 60 * (schedule.max_minutes or float("inf"))
     if progress.train_return is not None:
         parts.append(f"return {progress.train_return:.1f}")
-    if progress.steps_per_s:
+    if progress.updates < schedule.pretrain_updates:
+        share = progress.updates / schedule.pretrain_updates
+        parts = ["pre-training", f"update {progress.updates:,} of {schedule.pretrain_updates:,}"]
+    elif progress.steps_per_s:
         left_s = (schedule.total_steps - progress.steps) / progress.steps_per_s
         left_s = max(0, min(left_s, budget_s - spent_s))
         parts += [f"{progress.steps_per_s:,.0f} steps/s", f"{duration(left_s)} left"]

@@ -45,13 +45,16 @@ def size(count_bytes: int) -> str:
 
 
 @contextmanager
-def stdout_reserved() -> Iterator[None]:
-    """Send whatever an environment prints to standard error, since results own standard output."""
+def stdout_reserved() -> Iterator[int]:
+    """Send whatever an environment prints to standard error, since results own standard output.
+
+    Yield a descriptor that still leads there.
+    """
     saved = os.dup(1)
     os.dup2(2, 1)  # For native code, which knows nothing of `sys.stdout`.
     try:
         with redirect_stdout(sys.stderr):
-            yield
+            yield saved
     finally:
         os.dup2(saved, 1)
         os.close(saved)
@@ -94,6 +97,9 @@ class StatusLine:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._live:
             with _if_anyone_listens():
                 self._bar.stop()

@@ -6,7 +6,8 @@ import shlex
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,11 +15,11 @@ from dqn_cli.agents.schedule import Schedule
 from dqn_cli.cli.run_status import run_status
 from dqn_cli.cli.signals import deferred_signals
 from dqn_cli.cli.terminal import StatusLine, duration, size, stdout_reserved, table
-from dqn_cli.errors import UsageError
+from dqn_cli.errors import RunError, UsageError
 from dqn_cli.experiments.sweep_requests import FLAGS, asks_for_sweep
 from dqn_cli.experiments.train_jobs import TrainJob, train_job
-from dqn_cli.records.run_folder import config_text, new_folder, read_summary
-from dqn_cli.training.progress import Watcher
+from dqn_cli.records.run_folder import SUMMARY, config_text, numbered, read_summary
+from dqn_cli.training.progress import Progress, Watcher
 
 if TYPE_CHECKING:
     from dqn_cli.training.plan import Plan
@@ -28,20 +29,30 @@ class Ending(NamedTuple):
     result: dict[str, Any]  # What `format=json` prints.
     signal: int | None = None  # The one that cut the run short.
 
+    @property
+    def exit_status(self) -> int:
+        return 128 + self.signal if self.signal else int(self.result["status"] == "failed")
+
 
 def run(words: Sequence[str]) -> int:
     if set(words) & set(FLAGS):
         from dqn_cli.cli import sweep
 
         return sweep.run(words)
-    with stdout_reserved():
+
+    def text(ending: Ending) -> str:
+        return json.dumps(ending.result) if as_json else _result(ending.result, job.config.schedule)
+
+    def last_words(ending: Ending) -> None:
+        os.write(stdout, os.fsencode(f"{text(ending)}\n"))
+
+    with stdout_reserved() as stdout:
         job = _single_job(words, "That looks like a sweep: add -m.")
-        plan = _plan(job)
-        ending = None if job.options.dry_run else _train(job, plan)
-    as_json = job.options.format == "json"
+        plan, as_json = _plan(job), job.options.format == "json"
+        ending = None if job.options.dry_run else _train(job, plan, last_words)
     if ending:
-        print(json.dumps(ending.result) if as_json else _result(ending.result, job.config.schedule))
-        return 128 + ending.signal if ending.signal else 0
+        print(text(ending))
+        return ending.exit_status
     assert plan
     print(json.dumps(_plan_json(plan)) if as_json else _plan_text(plan))
     plan.check_memory()
@@ -50,16 +61,21 @@ def run(words: Sequence[str]) -> int:
 
 def call(words: Sequence[str]) -> dict[str, Any]:
     """`dqn_cli.train`. A signal takes its usual course, once the run is saved."""
-    if not {"", os.getcwd()} & set(sys.path):  # A script's own folder may be another.
-        sys.path.append(os.getcwd())
     job = _single_job(words, "This runs one job. Call it in a loop, or use dqn train -m.")
     plan = _plan(job)
     if plan and job.options.dry_run:
         plan.check_memory()
         return _plan_json(plan)
-    result, number = _train(job, plan)
-    if number:
-        print(f"Saved. To go on: dqn_cli.train({'resume=' + result['out']!r})", file=sys.stderr)
+
+    def last_words(ending: Ending) -> None:
+        again = f"resume={ending.result['out']}"
+        print(f"Saved. To go on: dqn_cli.train({again!r})", file=sys.stderr, flush=True)
+
+    result, number = ending = _train(job, plan, last_words)
+    if ending.exit_status:
+        last_words(ending)
+        if not number:
+            raise RunError(result["error"])
         signal.raise_signal(number)
     return result
 
@@ -82,22 +98,36 @@ def _plan(job: TrainJob) -> "Plan | None":
     from dqn_cli.training.warm_start import initial_weights
 
     plan = make_plan(job.config, job.spaces)
-    if not job.resume:
-        initial_weights(plan.config, plan.spaces)  # Refuses a misfit before a folder is made.
+    if job.options.dry_run and not job.resume:
+        initial_weights(plan.config, plan.spaces)  # A real run refuses a misfit as it starts.
     return plan
 
 
-def _train(job: TrainJob, plan: "Plan | None") -> Ending:
+def _train(job: TrainJob, plan: "Plan | None", last_words: Callable[[Ending], None]) -> Ending:
+    """`last_words` reports the end of a run whose environment hangs, and never lets it return."""
     if plan is None:
         assert job.out
         print("This run is complete. A larger schedule.total_steps extends it.", file=sys.stderr)
         return Ending({"out": str(job.out)} | read_summary(job.out))
     from dqn_cli.training.device import unused_gpu_note
-    from dqn_cli.training.launch import train
+    from dqn_cli.training.launch import start_run, train
+
+    def ending(progress: Progress) -> Ending:
+        summary = read_summary(folder) if (folder / SUMMARY).exists() else {}
+        result = {"out": str(folder)} | summary | vars(progress)
+        return Ending(result, signals[0] if progress.status == "interrupted" else None)
+
+    def exit_now(progress: Progress) -> None:
+        end = ending(progress)
+        try:
+            line.close()
+            last_words(end)
+        finally:
+            os._exit(end.exit_status)
 
     plan.check_memory()
-    folder = job.out or _new_folder(plan)
-    with deferred_signals() as signals, StatusLine() as line:
+    place = nullcontext(job.out) if job.out and job.resume else start_run(plan, _places(job))
+    with deferred_signals() as signals, place as folder, StatusLine() as line:
         line.note(table(_overview(plan) | {"Folder": str(folder)}) + "\n")
         if note := unused_gpu_note():
             line.note(note)
@@ -105,27 +135,22 @@ def _train(job: TrainJob, plan: "Plan | None") -> Ending:
             show=lambda progress: line.show(*run_status(progress, plan.config.schedule)),
             note=line.note,
             interrupted=lambda: bool(signals),
+            exit=exit_now,
         )
-        progress = train(plan, folder, job.resume, watcher)
-    result = {"out": str(folder)} | read_summary(folder) | vars(progress)
-    return Ending(result, signals[0] if progress.status == "interrupted" else None)
+        return ending(train(plan, folder, watcher))
 
 
-def _new_folder(plan: "Plan") -> Path:
-    config = plan.config
+def _places(job: TrainJob) -> Iterable[Path]:
+    config = job.config
     name = f"{config.env.id}-{config.preset}-seed{config.seed}-{time.strftime('%Y%m%d-%H%M%S')}"
-    try:
-        return new_folder(Path("runs"), name)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to {error.filename}: {error.strerror}. Choose another folder with out=."
-        ) from error
+    return [job.out] if job.out else numbered(Path("runs"), name)
 
 
 def _overview(plan: "Plan") -> dict[str, str]:
     config, memory = plan.config, "the host's memory" if plan.replay_on_host else "memory"
+    actions = f"{plan.spaces.actions}{' with action masks on' if plan.spaces.masked else ''}"
     return {
-        "Environment": f"{config.env.id}, {plan.spaces.actions}, {config.env.num_envs} in parallel",
+        "Environment": f"{config.env.id}, {actions}, {config.env.num_envs} in parallel",
         "Preset": f"{config.preset}, {config.schedule.total_steps:,} steps, seed {config.seed}",
         "Device": f"{plan.device}, {config.precision}",
         "Replay": f"{config.replay.capacity:,} steps, {size(plan.replay_bytes)} of {memory}",
@@ -151,6 +176,9 @@ def _result(summary: dict[str, Any], schedule: Schedule) -> str:
     rows = {outcome: f"{steps:,} steps in {duration(summary['wall_s'])}"}
     if speed:
         rows[outcome] += f", {speed:,.0f} steps/s"
+    if 0 < summary["updates"] < schedule.pretrain_updates:
+        done = f"{summary['updates']:,} of {schedule.pretrain_updates:,}"
+        rows[outcome] += f", at update {done} of pre-training"
     if not summary["updates"]:
         rows[outcome] += ", before the first update: the network is untrained"
     if summary["train_return"] is not None:
@@ -162,6 +190,7 @@ def _result(summary: dict[str, Any], schedule: Schedule) -> str:
     rows |= summary.get("remarks", {})
     if outcome != "Finished":
         rows["Resume"] = shlex.join(["dqn", "train", f"resume={folder}"])
-    rows["Next"] = shlex.join(["dqn", "eval", f"checkpoint={folder}"])
+    if summary["checkpoint_steps"] is not None:
+        rows["Next"] = shlex.join(["dqn", "eval", f"checkpoint={folder}"])
     rows["Curves"] = shlex.join(["tensorboard", "--logdir", folder])
     return table(rows)

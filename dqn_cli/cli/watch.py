@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from dqn_cli.cli.signals import deferred_signals
+from dqn_cli.cli.signals import deferred_unless_hung
 from dqn_cli.cli.terminal import StatusLine, size, stdout_reserved, table
 from dqn_cli.experiments.watch_jobs import watch_job
 from dqn_cli.viewer.window import require_display
@@ -16,7 +16,7 @@ def run(words: Sequence[str]) -> int:
     # A mistake in the command has been reported by now, without a wait for JAX.
     from dqn_cli.viewer.watching import watch
 
-    with stdout_reserved(), deferred_signals() as signals, StatusLine() as line:
+    with stdout_reserved(), deferred_unless_hung() as signals, StatusLine() as line:
         if not job.video:
             line.note("P pauses, and Esc closes the window.")
         outcomes = watch(job.checkpoints, job.config, job.video, line.show, lambda: bool(signals))

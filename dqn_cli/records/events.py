@@ -12,9 +12,8 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from dqn_cli.records.run_folder import EVENTS
 from dqn_cli.settings import flatten_config
-
-OUR_FILES = "events.out.tfevents.*.dqn"
 
 
 class EventLog:
@@ -22,7 +21,7 @@ class EventLog:
 
     def __init__(self, folder: Path, first_step: int = 0) -> None:
         # Readers take files in order of name, and the clock may stand still or go back.
-        stamps = [int(path.name.split(".")[3]) + 1 for path in folder.glob(OUR_FILES)]
+        stamps = [int(path.name.split(".")[3]) + 1 for path in folder.glob(EVENTS)]
         stamp = max([int(time.time()), *stamps])
         self._name = f"events.out.tfevents.{stamp}.{socket.gethostname()}.{os.getpid()}.dqn"
         self._file = (folder / self._name).open("xb")
@@ -58,7 +57,7 @@ class EventLog:
 
 def rewind_events(folder: Path, place: dict[str, Any] | None) -> None:
     """Drop what a killed run logged after its last checkpoint, so that no curve doubles back."""
-    for path in folder.glob(OUR_FILES):
+    for path in folder.glob(EVENTS):
         if place is None or path.name > place["file"]:
             path.unlink()
         elif path.name == place["file"] and path.stat().st_size > place["bytes"]:

@@ -1,9 +1,11 @@
 """Run jobs on this machine, each in a process of its own, which takes its memory with it."""
 
+import math
 import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +20,7 @@ class LocalLauncher:
     def __init__(self, run_job: RunJob, slots: Sequence[Slot]) -> None:
         self.width, self._run_job, self._free = len(slots), run_job, list(slots)
         self._running: dict[Job, tuple[subprocess.Popen[bytes], Slot]] = {}
+        self._kill_at = math.inf
 
     def start(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
@@ -30,6 +33,8 @@ class LocalLauncher:
     def ended(self) -> dict[Job, str]:
         ended = {}
         for job, (process, slot) in list(self._running.items()):
+            if time.monotonic() > self._kill_at:  # Native code that holds the GIL stops all else.
+                process.kill()
             if (status := process.poll()) is not None:
                 processes.ask_to_stop(process)  # Frees the pipe.
                 del self._running[job]
@@ -38,6 +43,7 @@ class LocalLauncher:
         return ended
 
     def stop(self) -> None:
+        self._kill_at = time.monotonic() + processes.PATIENCE_S
         for process, _ in self._running.values():
             processes.ask_to_stop(process)
 

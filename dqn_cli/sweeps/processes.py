@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 Stopped = Callable[[], bool]
-PATIENCE_S = 120  # For a child that is stuck in a step, and so never saves.
+PATIENCE_S = 120  # For a child that has been asked to stop, and does not.
 
 
 def start(

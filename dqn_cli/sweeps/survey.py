@@ -9,11 +9,14 @@ from typing import NamedTuple
 import psutil
 
 from dqn_cli.errors import RunError, UsageError
+from dqn_cli.settings import flatten_config
 from dqn_cli.sweeps import processes
 from dqn_cli.sweeps.configs import fingerprint, in_job
 from dqn_cli.sweeps.jobs import Job
+from dqn_cli.training.settings import TrainConfig
 
 NO_PREALLOCATION = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+SHAPELESS = ("seed", "overrides", "checkpoint.", "eval.", "log.", "schedule.", "optimizer.anneal")
 
 
 class Survey(NamedTuple):
@@ -42,10 +45,11 @@ def measure(jobs: Sequence[Job], here: bool, stopped: processes.Stopped) -> Surv
 
     from dqn_cli.envs.make import read_spaces
     from dqn_cli.training.device import cgroup_limits
-    from dqn_cli.training.plan import make_plan
+    from dqn_cli.training.plan import Scratch, make_plan
     from dqn_cli.training.warm_start import initial_weights
 
     job_bytes, spilled_bytes, spaces = 0, 0, {}
+    scratch: dict[str, Scratch] = {}
     for job in jobs:
         if stopped():
             break
@@ -53,8 +57,11 @@ def measure(jobs: Sequence[Job], here: bool, stopped: processes.Stopped) -> Surv
             env = repr(job.config.env)
             if env not in spaces:
                 spaces[env] = read_spaces(job.config.env)
-            plan = make_plan(job.config, spaces[env])
-            initial_weights(plan.config, plan.spaces)
+            shapes = _shapes(job.config)
+            plan = make_plan(job.config, spaces[env], scratch.get(shapes))
+            if shapes not in scratch:
+                initial_weights(plan.config, plan.spaces)
+                scratch[shapes] = plan.scratch
             if here:
                 plan.check_memory()
         except UsageError as error:
@@ -65,3 +72,12 @@ def measure(jobs: Sequence[Job], here: bool, stopped: processes.Stopped) -> Surv
     gpu_bytes = [(gpu.memory_stats() or {}).get("bytes_limit", job_bytes) for gpu in gpus]
     free = psutil.virtual_memory().available + psutil.Process().memory_info().rss
     return Survey(job_bytes, min([free, *cgroup_limits(Path("/"))]), gpu_bytes, spilled_bytes)
+
+
+def _shapes(config: TrainConfig) -> str:
+    """Return what decides the sizes of a run's activations. A rate counts only as on or off."""
+    values = flatten_config(config.to_json())
+    for key, value in values.items():
+        if key.startswith(("agent.", "optimizer.", "replay.")) and isinstance(value, float):
+            values[key] = bool(value)
+    return repr({key: value for key, value in values.items() if not key.startswith(SHAPELESS)})

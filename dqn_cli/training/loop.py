@@ -21,15 +21,19 @@ def run_loop(
     watcher: Watcher,
 ) -> None:
     """Go on from actions that the runner has chosen, until the run ends or must stop."""
-    progress, budget_s = tally.progress, 60 * (schedule.max_minutes or math.inf)
-    pace = _Pace(runner)
+    progress, pace = tally.progress, _Pace(runner)
+    while runner.updates < schedule.pretrain_updates:
+        if watcher.interrupted() or tally.time_is_up():
+            return
+        pace.learn(0, recorder.next_pretraining_point - runner.updates)
+        recorder.keep_pretraining_records()
     while not watcher.interrupted():
-        last = progress.steps >= schedule.total_steps or tally.elapsed_s >= budget_s
+        last = progress.steps >= schedule.total_steps or tally.time_is_up()
         if not last:
             envs.send(runner.actions)
             recorder.log_if_due()  # The device is idle now, so its metrics take no waiting.
         while not pace.learn(progress.steps):  # The environments run meanwhile.
-            if watcher.interrupted():
+            if watcher.interrupted() or tally.time_is_up():
                 return
         if last:
             return
@@ -45,12 +49,12 @@ class _Pace:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._limit = runner, 1
 
-    def learn(self, steps: int) -> bool:
+    def learn(self, steps: int, most: float = math.inf) -> bool:
         """Start some of the updates that are due, and return whether that was all of them."""
-        started = time.perf_counter()
-        if self._runner.learn(steps, self._limit):
+        started, count = time.perf_counter(), min(self._limit, most)
+        if self._runner.learn(steps, count):
             return True
         self._runner.wait()
-        fitting = self._limit * PATIENCE_S / (time.perf_counter() - started)
+        fitting = count * PATIENCE_S / (time.perf_counter() - started)
         self._limit = max(1, int(min(fitting, 4 * self._limit)))
         return False

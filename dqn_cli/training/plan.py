@@ -1,7 +1,7 @@
 """From a checked config to a run that is ready to start, without allocating it or its folder."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 
@@ -18,10 +18,19 @@ from dqn_cli.training.device import (
     host_limit_bytes,
 )
 from dqn_cli.training.make_agent import make_agent, weight_shapes
+from dqn_cli.training.programs import Programs
+from dqn_cli.training.scratch import scratch_bytes
 from dqn_cli.training.settings import TrainConfig
 
 GIB = 2**30
-OVERHEAD_BYTES = GIB  # The libraries, compiled code and an update's scratch space.
+OVERHEAD_BYTES = GIB  # The libraries and compiled code.
+
+
+class Scratch(NamedTuple):
+    """Activations. The two programs take turns, so only the larger counts."""
+
+    acting_bytes: int
+    learning_bytes: int
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,11 @@ class Plan:
     config: TrainConfig  # With `precision=auto` resolved.
     spaces: Spaces
     agent: Agent
+    programs: Programs
     device: str
+    learner_bytes: int
     replay_bytes: int
+    scratch: Scratch
     total_bytes: int
     replay_on_host: bool
     host_bytes: int  # The part of the total that an accelerator is spared.
@@ -42,40 +54,58 @@ class Plan:
         if on_host:
             self._check("this machine", host_limit_bytes(), on_host + OVERHEAD_BYTES, on_host)
 
+    def memory_advice(self) -> str:
+        """Name the keys that set the size of the run's largest part."""
+        config = self.config
+        batch = f"replay.batch_size={config.replay.batch_size}"
+        if config.network.lstm:
+            batch += f" or replay.sequence_steps={config.replay.sequence_steps}"
+        network = "network.kwargs" if config.network.module else "network.hidden"
+        if config.network.convolutional and not config.network.module:
+            network += " or network.impala" if config.network.impala else " or network.convolutions"
+        smaller = f"or use a smaller network ({network})"
+        parts = {
+            "the replay": (self.replay_bytes, f"Lower replay.capacity={config.replay.capacity}"),
+            "the learner": (self.learner_bytes, f"Use a smaller network ({network})"),
+            "an update": (self.scratch.learning_bytes, f"Lower {batch}, {smaller}"),
+            "acting": (
+                self.scratch.acting_bytes,
+                f"Lower env.num_envs={config.env.num_envs}, {smaller}",
+            ),
+        }
+        part, (size, fix) = max(parts.items(), key=lambda item: item[1])
+        return f"{fix}: {part} takes {size / GIB:.1f} GiB."
+
     def _check(self, owner: str, limit: int, needed: int, for_replay: int) -> None:
         if needed > limit:
             capacity, room = self.config.replay.capacity, limit - (needed - for_replay)
-            fits = int(0.9 * capacity * room / for_replay)
-            fix = f"Pass replay.capacity={fits} or less." if fits > 0 else "Use a smaller network."
+            fits = int(0.9 * capacity * room / for_replay) if room > 0 else 0
+            fix = f"Pass replay.capacity={fits} or less." if fits else self.memory_advice()
             raise UsageError(
-                f"With replay.capacity={capacity} this run needs {needed / GIB:.1f} GiB, "
-                f"and {owner} has {limit / GIB:.1f} GiB. {fix}"
+                f"This run needs {needed / GIB:.1f} GiB, and {owner} has {limit / GIB:.1f} GiB. "
+                + fix
             )
 
 
-def make_plan(config: TrainConfig, spaces: Spaces) -> Plan:
+def make_plan(config: TrainConfig, spaces: Spaces, scratch: Scratch | None = None) -> Plan:
+    """`scratch` may be known from a run whose arrays have the same shapes."""
     use_compile_cache()
     device = describe_device()
     if config.precision == "auto":
         config = replace(config, precision=best_precision(config))
     agent = make_agent(config, spaces)
+    programs = Programs(agent, config)
     state = jax.eval_shape(agent.init, weight_shapes(agent, config))
-    total_bytes = _size(state) + OVERHEAD_BYTES + _impala_scratch_bytes(config, spaces)
+    scratch = scratch or Scratch(
+        *(scratch_bytes(program, state.memory) for program in programs.trace(state, spaces))
+    )
+    total_bytes = _size(state) + max(scratch) + OVERHEAD_BYTES
     too_large = accelerated() and total_bytes > device_limit_bytes()
     on_host = {"auto": too_large, "device": False, "host": True}[config.replay.placement]
     frames = [storage.rows.frame for storage in storages_in(state.memory)]
     host_bytes = _size(frames) if on_host and accelerated() else 0
-    sizes = _size(state.memory), total_bytes
-    return Plan(config, spaces, agent, device, *sizes, on_host, host_bytes)
-
-
-def _impala_scratch_bytes(config: TrainConfig, spaces: Spaces) -> int:
-    """This torso works on full-size images, and XLA needs about 56 bytes for each value."""
-    network, image = config.network, spaces.blank.image
-    if not (network.impala and network.convolutional):
-        return 0
-    rows = config.replay.batch_size * (config.replay.sequence_steps if network.lstm else 1)
-    return int(56 * rows * image[0, 0].size * network.impala[0])
+    sizes = _size(state.learner), _size(state.memory), scratch, total_bytes
+    return Plan(config, spaces, agent, programs, device, *sizes, on_host, host_bytes)
 
 
 def _size(tree: Any) -> int:

@@ -1,5 +1,7 @@
 """How far a run has come, and who is told."""
 
+import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -9,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dqn_cli.envs.base import Timestep
+from dqn_cli.training.watchdog import Hung
 
 RECENT_EPISODES = 20
 
@@ -29,7 +32,15 @@ class Progress:
     best: dict[str, Any] | None = None  # The one with the highest mean.
     resumes: list[dict[str, Any]] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)  # The agent's, on its newest weights.
+    code: list[str] = field(default_factory=list)  # Hashes of the user's code, oldest first.
     error: str | None = None
+
+    def end_early(self, error: BaseException, asked_to_stop: bool) -> None:
+        stopped = isinstance(error, KeyboardInterrupt) or (
+            isinstance(error, Hung) and asked_to_stop
+        )
+        self.status = "interrupted" if stopped else "failed"
+        self.error = str(error) or type(error).__name__
 
 
 class Watcher(NamedTuple):
@@ -38,6 +49,8 @@ class Watcher(NamedTuple):
     show: Callable[[Progress], None] = lambda progress: None
     note: Callable[[str], None] = lambda text: None
     interrupted: Callable[[], bool] = lambda: False
+    # The run is saved, and its environment will never let it return: report, and end the process.
+    exit: Callable[[Progress], None] = lambda progress: os._exit(1)
 
 
 class Abandoned(Exception):
@@ -47,8 +60,8 @@ class Abandoned(Exception):
 class Tally:
     """Counts episodes and time, over all the resumes of a run."""
 
-    def __init__(self, num_envs: int) -> None:
-        self.progress = Progress()
+    def __init__(self, num_envs: int, max_minutes: float | None = None) -> None:
+        self.progress, self._budget_s = Progress(), 60 * (max_minutes or math.inf)
         self._started = time.perf_counter()
         self._earlier_s = 0.0
         self._steady_since: tuple[float, int] | None = None  # A time and its step.
@@ -61,6 +74,9 @@ class Tally:
         """Since this start or resume."""
         return time.perf_counter() - self._started
 
+    def time_is_up(self) -> bool:
+        return time.perf_counter() - self._started >= self._budget_s
+
     @property
     def steady(self) -> bool:
         return self._steady_since is not None
@@ -68,14 +84,18 @@ class Tally:
     def start_steady(self) -> None:
         self._steady_since = time.perf_counter(), self.progress.steps
 
-    def count(self, timestep: Timestep) -> Iterator[tuple[float, int]]:
-        """Add up one step of every environment. Yield each ended episode's return and length."""
+    def count(self, timestep: Timestep) -> Iterator[tuple[int, float, int]]:
+        """Add up one step of every environment. Yield each ended episode's step, return and length.
+
+        Environments count as taking turns, since TensorBoard keeps one point of a tag at a step.
+        """
         num_envs = len(self._returns)
         self.progress.steps = steps = self.progress.steps + num_envs
-        self._returns += timestep.reward
+        self._returns += timestep.score
         for env in timestep.first.nonzero()[0]:
             score = float(self._returns[env])
-            yield score, (steps - self._episode_starts[env]) // num_envs
+            length = (steps - self._episode_starts[env]) // num_envs
+            yield steps - num_envs + 1 + int(env), score, length
             self._returns[env], self._episode_starts[env] = 0, steps
             self._recent = [*self._recent, score][-RECENT_EPISODES:]
             self.progress.episodes += 1

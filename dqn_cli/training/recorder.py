@@ -6,9 +6,9 @@ It only reads the agent and the environments, so none of this changes what is le
 import math
 import platform
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -16,19 +16,22 @@ from typing import Any, Self
 import numpy as np
 
 from dqn_cli.envs.base import Envs, Timestep
-from dqn_cli.envs.protocols import Protocol, make_protocol
-from dqn_cli.errors import EnvError, RunError
+from dqn_cli.envs.protocols import Protocol
+from dqn_cli.errors import EnvError, RunError, UsageError
+from dqn_cli.networks.q_network import Params
 from dqn_cli.records.checkpoint import Checkpoint, checkpoint_path, thin_out, write_checkpoint
 from dqn_cli.records.events import EventLog
-from dqn_cli.records.run_folder import write_summary
+from dqn_cli.records.run_folder import read_summary, write_summary
 from dqn_cli.records.state import StateStore
 from dqn_cli.records.trees import flatten
 from dqn_cli.seeds import global_randomness_kept
 from dqn_cli.training.evaluation import evaluate
 from dqn_cli.training.plan import Plan
 from dqn_cli.training.policy import make_policy
-from dqn_cli.training.progress import Abandoned, Progress, Tally, Watcher
+from dqn_cli.training.pretraining import PretrainingLog
+from dqn_cli.training.progress import Abandoned, Tally, Watcher
 from dqn_cli.training.runner import Runner
+from dqn_cli.training.watchdog import Hung
 
 LIBRARIES = ("dqn-cli", "jax", "jaxlib", "flax", "optax", "numpy", "gymnasium", "ale-py")
 SHOW_PERIOD_S = 0.2
@@ -44,43 +47,70 @@ class Recorder:
         store: StateStore,
         tally: Tally,
         watcher: Watcher,
+        protocol: Protocol | None,  # None if the run is never evaluated.
     ) -> None:
         self._plan, self._config, self._folder, self._watcher = plan, plan.config, folder, watcher
         self._runner, self._envs, self._store, self._tally = runner, envs, store, tally
         self._progress = progress = tally.progress
-        self._first_updates, self._shown = runner.updates, time.perf_counter()
+        self._protocol = protocol
+        self._envs_block_evaluation = False
+        pretrain_updates = plan.config.schedule.pretrain_updates
+        self._first_updates = max(runner.updates, pretrain_updates)
+        self._shown = time.perf_counter()
         self._logged_at = self._shown, progress.steps
-        self._saved_at = (progress.steps, runner.updates) if progress.resumes else None
+        self._saved_at: tuple[int, int] | None = None  # The step and the update.
         self._versions = {"python": platform.python_version()} | {
             name: version(name) for name in LIBRARIES
         }
         self._events = EventLog(folder, first_step=progress.steps and progress.steps + 1)
+        self._pretraining = None
+        if runner.updates < pretrain_updates:
+            self._pretraining = PretrainingLog(plan.config, folder, runner.updates)
+            self.next_pretraining_point = self._pretraining.next_point(runner.updates)
 
     def __enter__(self) -> Self:
         self._events.hyperparameters(self._config.to_json())
-        if self._saved_at and not checkpoint_path(self._folder, self._progress.steps).exists():
-            self._save()  # The run was killed between its state and its weights.
+        if self._progress.resumes:
+            self._recover_evaluation()
+            if not checkpoint_path(self._folder, self._progress.steps).exists():
+                self._save()  # The run was killed between its state and its weights.
         self._write_summary()
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         if error is None:
-            self._events.close()
-            return
-        if isinstance(error, EnvError) and self._progress.steps:
+            self._close_logs()
+        else:
+            self.abort(error)
+
+    def abort(self, error: BaseException) -> None:
+        """Record why the run ends early, and save it if the agent is sound."""
+        progress = self._progress
+        sound = isinstance(error, EnvError | UsageError | Hung)
+        if sound and (progress.steps or self._runner.updates) and not self._is_saved():
             with suppress(RunError, OSError):  # The first error is the one to report.
                 self._save()
-        self._progress.status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-        self._progress.error = str(error) or type(error).__name__
+        progress.end_early(error, self._watcher.interrupted())
         with suppress(OSError):  # If the disk is the trouble, the first error says so.
             self._write_summary()
         with suppress(OSError):
-            self._events.close()
+            self._close_logs()
 
     def count(self, timestep: Timestep) -> None:
-        for score, length in self._tally.count(timestep):
-            values = {"train/return": score, "train/length": length}
-            self._events.scalars(self._progress.steps, values)
+        for step, score, length in self._tally.count(timestep):
+            self._events.scalars(step, {"train/return": score, "train/length": length})
+
+    def keep_pretraining_records(self) -> None:
+        assert self._pretraining
+        updates = self._progress.updates = self._runner.updates
+        if updates == self.next_pretraining_point:
+            self.next_pretraining_point = self._pretraining.next_point(updates)
+            self._pretraining.log(updates, self._sound_metrics())
+            self._runner.clear_metrics()
+            self._logged_at = time.perf_counter(), 0
+            if self._pretraining.save_is_due(updates):
+                self._save()
+        self._show_if_due()
 
     def log_if_due(self) -> None:
         if self._due(self._config.log.every_steps, self._logged_at[1]):
@@ -94,27 +124,41 @@ class Recorder:
             self._runner.wait()
             self._tally.start_steady()
         if self._due(config.eval.every_steps, progress.eval["steps"] if progress.eval else 0):
-            self._evaluate()
-        elif self._due(config.checkpoint.every_steps, progress.checkpoint_steps):
+            self._evaluate_beside_training()
+        if self._due(config.checkpoint.every_steps, progress.checkpoint_steps):
             self._save()
         self._store.keep_up(self._runner.state, progress.steps)
-        if time.perf_counter() - self._shown >= SHOW_PERIOD_S:
-            self._watcher.show(self._tally.measure())
-            self._shown = time.perf_counter()
+        self._show_if_due()
 
-    def finish(self) -> Progress:
+    def finish(self, close_envs: Callable[[], None]) -> None:
         progress = self._progress
         self._runner.wait()
         self._watcher.show(self._tally.measure())
         self._log()
-        if self._saved_at != (progress.steps, self._runner.updates):
+        if self._lacks_final_evaluation():
+            self._evaluate_beside_training()
+        if not self._is_saved():
             self._save()
-        evaluated = progress.eval and progress.eval["steps"] == progress.steps
-        if (self._config.eval.every_steps or self._plan.evaluate_at_end) and not evaluated:
-            self._evaluate()
+        if self._envs_block_evaluation and not self._watcher.interrupted():
+            close_envs()
+            try:
+                self._evaluate()
+            except UsageError as error:
+                raise RunError(f"The run is saved, but cannot be evaluated. {error}") from error
         progress.status = "interrupted" if self._watcher.interrupted() else "finished"
         self._write_summary()
-        return progress
+
+    def _lacks_final_evaluation(self) -> bool:
+        if not self._protocol:
+            return False
+        last = self._progress.eval or {}
+        final = self._progress.steps, self._protocol.episodes
+        return (last.get("steps"), last.get("episodes")) != final
+
+    def _show_if_due(self) -> None:
+        if time.perf_counter() - self._shown >= SHOW_PERIOD_S:
+            self._watcher.show(self._tally.measure())
+            self._shown = time.perf_counter()
 
     def _due(self, period: int, last_steps: int | None) -> bool:
         return period > 0 and self._progress.steps // period > (last_steps or 0) // period
@@ -139,7 +183,10 @@ class Recorder:
             raise self._diverged("loss")
         return metrics
 
-    def _save(self) -> None:
+    def _is_saved(self) -> bool:
+        return self._saved_at == (self._progress.steps, self._runner.updates)
+
+    def _save(self) -> Params:
         """The state goes first, so that a resumed run never finds weights from its future."""
         progress, config = self._progress, self._config.to_json()
         self._sound_metrics()
@@ -153,45 +200,84 @@ class Recorder:
         tally["progress"]["checkpoint_steps"] = steps
         description: dict[str, Any] = {"config": config, "spaces": spaces, "tally": tally}
         description |= {"envs": self._envs.save(), "events": self._events.sync()}
+        if self._pretraining:
+            description["pretraining_events"] = self._pretraining.sync(progress.updates)
         self._store.save(self._runner.save(), description)
         write_checkpoint(
             checkpoint_path(self._folder, steps), Checkpoint(steps, config, spaces, weights)
         )
         progress.checkpoint_steps, self._saved_at = steps, (steps, progress.updates)
+        self._publish()
+        return tree
+
+    def _publish(self) -> None:
+        """A checkpoint is deleted only once the summary has stopped calling it the best."""
+        progress = self._progress
         self._write_summary()
         best_steps = progress.best["steps"] if progress.best else None
-        thin_out(self._folder, self._config.checkpoint.keep, spare={steps, best_steps})
+        thin_out(self._folder, self._config.checkpoint.keep, spare={progress.steps, best_steps})
+
+    def _evaluate_beside_training(self) -> None:
+        """A simulator may allow one instance at a time."""
+        if self._envs_block_evaluation:
+            return
+        try:
+            self._evaluate()
+        except UsageError as error:
+            self._envs_block_evaluation = True
+            self._watcher.note(
+                "No environment opens beside the training ones, so the run is evaluated only at "
+                f"its end, once they are closed. {error}"
+            )
 
     def _evaluate(self) -> None:
-        """Every evaluation has a checkpoint, so that `RUN/best` can point at it."""
+        """The checkpoint comes first, so that `RUN/best` can point at it and a kill loses none."""
 
         def give_way(*_: int) -> None:
             if self._watcher.interrupted():
                 raise Abandoned
 
-        progress, config = self._progress, self._config
-        if self._saved_at != (progress.steps, self._runner.updates):
-            self._save()
+        progress, config, protocol = self._progress, self._config, self._protocol
+        assert protocol
+        weights = self._runner.weights() if self._is_saved() else self._save()
         with suppress(Abandoned), global_randomness_kept():
             give_way()
-            policy = make_policy(config, self._plan.spaces, self._runner.weights())
-            mean = evaluate(policy, self._protocol, config.seed, on_step=give_way).mean_return
-            label = self._protocol.label
-            self._events.scalars(progress.steps, {f"eval/{label}/mean_return": mean})
-            progress.eval = {
-                "steps": progress.steps,
-                "mean_return": mean,
-                "episodes": self._protocol.episodes,
-                "protocol": label,
-            }
-            if progress.best is None or mean >= progress.best["mean_return"]:
-                progress.best = progress.eval
-            self._save()
+            policy = make_policy(config, self._plan.spaces, weights)
+            scores = evaluate(policy, protocol, config.seed, on_step=give_way, selecting=True)
+            self._record_evaluation(
+                {
+                    "steps": progress.steps,
+                    "mean_return": scores.mean_return,
+                    "episodes": protocol.episodes,
+                    "protocol": protocol.label,
+                }
+            )
+            self._publish()
 
-    @cached_property
-    def _protocol(self) -> Protocol:
-        config = self._config
-        return make_protocol(config.eval.protocol, config.env, config.eval.episodes or 10)
+    def _record_evaluation(self, result: dict[str, Any]) -> None:
+        progress, mean = self._progress, result["mean_return"]
+        self._events.scalars(progress.steps, {f"eval/{result['protocol']}/mean_return": mean})
+        self._events.flush()
+        progress.eval = result
+        if progress.best is None or mean >= progress.best["mean_return"]:
+            progress.best = result
+
+    def _recover_evaluation(self) -> None:
+        """An evaluation comes after its state was saved, so only the summary has it.
+
+        It no longer counts if this step's weights are still to change.
+        """
+        progress = self._progress
+        settled = self._runner.updates >= self._config.schedule.updates_due(progress.steps)
+        with suppress(FileNotFoundError, UsageError):  # Then it is made again, if it is due.
+            last = read_summary(self._folder).get("eval")
+            if settled and last and last["steps"] == progress.steps and last != progress.eval:
+                self._record_evaluation(last)
+
+    def _close_logs(self) -> None:
+        self._events.close()
+        if self._pretraining:
+            self._pretraining.close()
 
     def _diverged(self, what: str) -> RunError:
         return RunError(
