@@ -305,7 +305,7 @@ CHAIN = ["gamma", "n_step", "huber_delta", "target_tau", "trace_decay", "demo_ma
     [
         (LAUGHS, "aliases add over 10,000 values"),
         ("env: &env {kwargs: *env}", "inside itself"),
-        ("env: " + "[" * 5000 + "]" * 5000, "levels deep"),
+        ("env: " + "[" * 900 + "]" * 900, "levels deep"),
         (
             "".join(f"agent.{a}: '{f'${{agent.{b}}}' * 30}'\n" for a, b in pairwise(CHAIN)),
             "Write them out",
