@@ -14,10 +14,13 @@ class Stream(IntEnum):
     ACTING = 1
     LEARNING = 2
     TRAIN_ENVS = 3
-    EVAL_ENVS = 4
-    EVAL_ACTING = 5
+    SELECTING_ENVS = 4  # Evaluations during training, which choose the best checkpoint.
+    SELECTING_ACTING = 5
     RESEEDING = 6
     RESTARTED_ENVS = 7
+    EVAL_ENVS = 8
+    EVAL_ACTING = 9
+    CONSTRUCTORS = 10
 
 
 def derive_seeds(seed: int, stream: Stream, count: int = 1) -> list[int]:

@@ -1,6 +1,7 @@
 """Real games. Several of these pin facts about ALE that we rely on."""
 
 import json
+import os
 from dataclasses import replace
 
 import jax
@@ -12,10 +13,12 @@ from PIL import Image
 from test_replay import one_by_one, sample
 
 from dqn_cli.envs import atari
+from dqn_cli.envs.action_names import action_names
 from dqn_cli.envs.human_scores import human_normalised
 from dqn_cli.envs.protocols import make_protocol
 from dqn_cli.replay.storage import init_storage, store
 from dqn_cli.seeds import Stream, derive_seeds
+from dqn_cli.viewer.controls import make_controls
 
 
 def play(text, steps, num_envs=1):
@@ -101,10 +104,36 @@ def test_an_action_out_of_range_is_an_error_and_not_a_hang():
         envs.send(np.array([4]))
 
 
+@pytest.mark.parametrize(("cores", "threads"), [({5}, 1), ({0, 1, 2}, 3), (set(range(64)), 4)])
+def test_ale_gets_a_thread_for_each_core_that_the_process_may_use(monkeypatch, cores, threads):
+    env, asked = config("env=pong").env, []
+
+    def make(*arguments, **keywords):
+        asked.append(keywords.get("num_threads"))
+        return AtariVectorEnv(*arguments, **keywords)
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: cores, raising=False)
+    monkeypatch.setattr(atari, "AtariVectorEnv", make)
+    atari.AtariEnvs(env.id, env.atari, 0, count=4, render=False).close()
+    assert asked == [threads]
+
+
+def test_the_full_action_space_has_18_named_actions_with_keys_of_their_own():
+    text = "env=breakout env.atari.full_action_space=true"
+    envs, spaces = envs_of(text, render=True)
+    names = action_names(config(text).env, spaces)
+    assert (spaces.actions.count, len(names), names[-1]) == (18, 18, "DOWNLEFTFIRE")
+    assert make_controls("breakout", names).chords[-1] == ("down", "left", "space")
+    envs.reset([0])
+    envs.send(np.array([17]))
+    assert not envs.recv().first[0]
+    assert make_protocol("auto", config(text).env).label == "noop_30min+full_action_space"
+
+
 def test_neighbouring_runs_share_no_environment_seed():
-    streams = (Stream.TRAIN_ENVS, Stream.EVAL_ENVS)
+    streams = (Stream.TRAIN_ENVS, Stream.SELECTING_ENVS, Stream.EVAL_ENVS)
     seeds = [s for run in range(4) for stream in streams for s in derive_seeds(run, stream, 32)]
-    assert len(set(seeds)) == 256
+    assert len(set(seeds)) == 384
     assert all(0 <= seed < 2**31 for seed in seeds)
 
 

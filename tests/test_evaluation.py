@@ -4,10 +4,13 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from helpers import LOOP, TINY, events
+from helpers import LOOP, TINY, config, events
 from PIL import Image
+from toy_envs import Loop
 
 import dqn_cli
+from dqn_cli.envs.protocols import make_protocol
+from dqn_cli.training.evaluation import evaluate
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -35,16 +38,35 @@ def test_an_endless_environment_is_cut_short_and_says_so(dqn):
     assert "greedy+max_steps=7" in out
 
 
-def test_eval_repeats_the_score_from_training_and_finds_the_best(dqn):
+def test_the_best_checkpoint_repeats_the_score_that_selected_it(dqn):
     summary = dqn(f"train {TINY} eval.every_steps=80 out=run format=json").json
-    assert dqn("eval checkpoint=run format=json").json["mean_return"] == pytest.approx(
-        summary["eval"]["mean_return"]
+    protocol = make_protocol("auto", config(TINY).env)
+    newest, best = (
+        evaluate(dqn_cli.load(path), protocol, seed=0, selecting=True).mean_return
+        for path in ("run", "run/best")
     )
+    assert newest == pytest.approx(summary["eval"]["mean_return"])
     curve = {e.step: e.value for e in events("run").Scalars("eval/greedy/mean_return")}
     assert list(curve) == [80, 160, 240, 320, 400]
-    best = dqn("eval checkpoint=run/best format=json").json
-    assert best["mean_return"] == pytest.approx(curve[best["steps"]])
-    assert curve[best["steps"]] == max(curve.values())
+    steps = dqn("eval checkpoint=run/best format=json").json["steps"]
+    assert best == pytest.approx(curve[steps])
+    assert curve[steps] == max(curve.values())
+
+
+class Lottery(Loop):
+    """Each episode has a reward of its own."""
+
+    def reset(self, *, seed=None, options=None):
+        start = super().reset(seed=seed)
+        self.reward = self.np_random.random()
+        return start
+
+
+def test_eval_plays_none_of_the_episodes_that_selected_the_best(dqn):
+    text = f"env=test_evaluation:Lottery {SHORT} eval.every_steps=200 eval.episodes=1"
+    selected = dqn(f"train {text} out=run format=json").json["best"]["mean_return"]
+    returns = dqn("eval checkpoint=run/best episodes=20 format=json").json["returns"]
+    assert len({selected, *returns}) == 21
 
 
 def test_many_checkpoints_make_a_curve_in_tensorboard(dqn):
@@ -52,7 +74,7 @@ def test_many_checkpoints_make_a_curve_in_tensorboard(dqn):
     results = dqn("eval episodes=3 format=json", "checkpoint=a [b]/checkpoints/*").json
     assert [result["steps"] for result in results] == [160, 320, 400]
     logged = events(results[0]["logdir"]).Scalars("eval/greedy/return")
-    expected = [(result["steps"], score) for result in results for score in result["returns"]]
+    expected = [(r["steps"] + i, score) for r in results for i, score in enumerate(r["returns"])]
     assert [(event.step, event.value) for event in logged] == expected
     table = dqn("eval episodes=3", "checkpoint=a [b]/checkpoints/*").out.splitlines()
     assert [line.split()[0] for line in table] == ["step", "160", "320", "400"]
@@ -82,8 +104,9 @@ def test_a_loaded_policy_plays_greedily_within_its_mask(dqn):
     policy = dqn_cli.load(Path("run"))
     observation, _ = gymnasium.make("Taxi-v4").reset(seed=0)
     worst, *_, second, best = np.argsort(policy.q_values(observation))
-    with pytest.warns(UserWarning, match="learnt with action masks"):
-        assert policy.act(observation) == best
+    with pytest.raises(ValueError, match="learnt with action masks"):
+        policy.act(observation)
+    assert policy.act(observation, mask=np.ones(6)) == best
     assert policy.act(observation, mask=np.arange(6) != best) == second
     assert policy.act(observation, mask=np.eye(6, dtype=np.int8)[worst]) == worst
     with pytest.raises(ValueError, match="one or more set"):

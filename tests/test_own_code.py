@@ -62,7 +62,8 @@ def test_every_form_is_encoded_alike_in_a_run_and_from_its_checkpoint(form):
     if form in IMAGES:
         assert ours.image.shape[1:] == IMAGES[form]
         left, right = np.split(ours.image[0], 2, axis=2)
-        assert (left.min(), right.max() <= 0) == (255, True)
+        white = 1 if form == "float_channels_first" else 255
+        assert (left.min(), right.max() <= 0) == (white, True)
 
 
 def test_what_does_not_fit_its_space_is_refused():

@@ -1,14 +1,14 @@
 """What people call each action, or each dimension of a continuous one."""
 
 import enum
-from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium.spaces import Discrete
 
-from dqn_cli.envs.gym_factory import make_gym_env
+from dqn_cli.envs.hosts import ask
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 
@@ -35,11 +35,10 @@ CONTINUOUS = {
 
 def action_names(env: EnvSettings, spaces: Spaces) -> list[str]:
     if env.atari:
-        return [action.name for action in AtariVectorEnv(env.id, 1).ale.get_action_set()]
+        game = AtariVectorEnv(env.id, 1, full_action_space=env.atari.full_action_space)
+        return [action.name for action in game.ale.get_action_set()]
     count = spaces.actions.count
-    with closing(make_gym_env(env.gym)) as one:
-        task = type(one.unwrapped).__name__
-        names = _own_names(one) or (CONTINUOUS if spaces.continuous else DISCRETE).get(task, [])
+    names = ask(env.gym, partial(_names, CONTINUOUS if spaces.continuous else DISCRETE))
     if spaces.continuous:
         dimensions = range(spaces.actions.blank.size)
         return names if len(names) == len(dimensions) else [f"action[{i}]" for i in dimensions]
@@ -48,6 +47,10 @@ def action_names(env: EnvSettings, spaces: Spaces) -> list[str]:
         return names
     actions = [spaces.actions.decode(index) for index in range(count)]
     return [f"action {each}" if isinstance(each, int) else _text(each) for each in actions]
+
+
+def _names(known: dict[str, list[str]], env: Any) -> list[str]:
+    return _own_names(env) or known.get(type(env.unwrapped).__name__, [])
 
 
 def _own_names(env: Any) -> list[str]:

@@ -24,7 +24,7 @@ class DiscreteActions:
     def __init__(self, space: Space[Any], levels: int = 0) -> None:
         """Each continuous dimension gets `levels` evenly spaced values, from bound to bound."""
         self._space, self._actions = space, _list_actions(space, levels)
-        self.count = len(self._actions)
+        self.count, self._choices = len(self._actions), _choices(space)
         self._indices = {_numbers(action): index for index, action in enumerate(self._actions)}
 
     def encode(self, action: Any) -> int:
@@ -41,9 +41,17 @@ class DiscreteActions:
         action = self._actions[index]
         return action if isinstance(action, int) else copy.deepcopy(action)
 
-    def encode_mask(self, mask: Any) -> np.ndarray:
-        """Take a flag for each action, or a mask for each part as Gymnasium's `sample` does."""
-        return _flags(self._space, mask)
+    def encode_mask(self, mask: Any, joined: bool = False, strict: bool = False) -> np.ndarray:
+        """Take a flag for each action, or a mask for each part as Gymnasium's `sample` does.
+
+        The parts' masks may also be joined end to end, as in sb3-contrib and RLlib. Where both
+        readings have the same length, `joined` decides. `strict` takes only 0 and 1 for flags.
+        """
+        flat = len(self._choices) > 1 and not isinstance(mask, dict) and np.isscalar(mask[0])
+        if flat and len(mask) == sum(self._choices) and (joined or len(mask) != self.count):
+            parts = np.split(_flat_flags(mask, strict), np.cumsum(self._choices)[:-1])
+            return reduce(np.logical_and.outer, parts).ravel()
+        return _flags(self._space, mask, strict)
 
 
 class ContinuousActions:
@@ -135,11 +143,35 @@ def _combine(parts: list[Any]) -> list[tuple[Any, ...]]:
     return list(itertools.product(*parts))
 
 
-def _flags(space: Any, mask: Any) -> np.ndarray:
+def _choices(space: Space[Any]) -> list[int]:
+    """Return the number of values of each dimension. A `Box` has no masks of that kind."""
+    match space:
+        case Discrete():
+            return [int(space.n)]
+        case MultiDiscrete():
+            return [int(n) for n in space.nvec.flat]
+        case MultiBinary():
+            return [2] * math.prod(space.shape)
+        case Tuple() | Dict():
+            parts = [_choices(leaf) for leaf in leaf_spaces(space)]
+            return [n for part in parts for n in part] if all(parts) else []
+    return []
+
+
+def _flags(space: Any, mask: Any, strict: bool) -> np.ndarray:
+    if isinstance(space, Discrete):
+        return _flat_flags(mask, strict)
     if isinstance(space, Dict) and isinstance(mask, dict):
-        parts = [_flags(part, mask[key]) for key, part in space.items()]
+        parts = [_flags(part, mask[key], strict) for key, part in space.items()]
     elif isinstance(space, Tuple | MultiDiscrete) and not np.isscalar(mask[0]):
-        parts = [_flags(space[i], part) for i, part in enumerate(mask)]
+        parts = [_flags(space[i], part, strict) for i, part in enumerate(mask)]
     else:
-        return np.array(mask, bool).ravel()
+        return _flat_flags(mask, strict)
     return reduce(np.logical_and.outer, parts).ravel()
+
+
+def _flat_flags(mask: Any, strict: bool) -> np.ndarray:
+    flags = np.array(mask, bool)
+    if strict and np.count_nonzero(flags != mask):
+        raise ValueError(f"an action mask must hold 1 for allowed and 0 for forbidden: {mask}")
+    return flags.ravel()

@@ -1,5 +1,6 @@
 """Atari games, through ALE's C++ vector environment."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -39,6 +40,11 @@ def check_game(game: str) -> None:
         raise UsageError(f"ALE cannot run {game} for a single player. Choose another game.")
 
 
+def _usable_cores() -> int:
+    """ALE would count the machine's, even in a job that is pinned to one."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class AtariEnvs:
     """Observations are the last grey frames, [stack, 84, 84] uint8, with zeros before a start."""
 
@@ -56,7 +62,7 @@ class AtariEnvs:
             # ALE's own cap leaves a stale last frame, so `recv` applies ours.
             "max_num_frames_per_episode": 2**31 - 2,
             "repeat_action_probability": sticky,
-            "full_action_space": False,
+            "full_action_space": atari.full_action_space,
             "use_fire_reset": False,
             "reward_clipping": False,
             "episodic_life": False,  # It would restart the whole game at a lost life.
@@ -70,6 +76,7 @@ class AtariEnvs:
             img_width=SIDE,
             grayscale=True,
             stack_num=atari.frame_stack,
+            num_threads=min(count, _usable_cores()),
             **rules,
         )
         # The vector environment cannot render, so a twin with the same seed plays along in colour.

@@ -20,7 +20,7 @@ class Timestep(NamedTuple):
     truncated: Any  # [env] bool; a time limit ended the episode, so its last state has a value.
     first: Any  # [env] bool; `observation` opens an episode. After a reset, only this is set.
     final_observation: Observation  # The episode's last. Meaningful only where truncated.
-    task_reward: Any = None  # [env]; as it was before `env.wrappers`. None if there are none.
+    task_reward: Any = None  # [env]; beneath the wrappers that may reshape it. None if none may.
 
     @property
     def score(self) -> Any:

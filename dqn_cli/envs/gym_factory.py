@@ -1,81 +1,131 @@
 """Create one Gymnasium environment, and turn what goes wrong into messages that name the fix."""
 
+import copy
 import os
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from importlib.metadata import entry_points
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from dqn_cli.envs import other_apis
+from dqn_cli.envs.layers import Env
+from dqn_cli.envs.masks import MASK_KEY as MASK_KEY
 from dqn_cli.envs.rendering import prepare_rendering
 from dqn_cli.envs.settings import WRAPPER_KEY, GymSettings
-from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import EnvError, UsageError, suggest
 from dqn_cli.imports import import_module, import_object
 
-MASK_KEY = "action_mask"
 EXTRAS = ("mujoco", "box2d")
 
 
-def make_gym_env(settings: GymSettings, render: bool = False) -> gymnasium.Env[Any, Any]:
+class ConstructorError(UsageError):
+    """It may yet succeed in another process, since some simulators allow one instance in each."""
+
+
+def make_gym_env(settings: GymSettings) -> Env:
+    return apply_wrappers(make_task(settings), settings)
+
+
+def make_task(settings: GymSettings, render: bool = False) -> Env:
+    """Return the environment without `env.wrappers`."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    kwargs = {"disable_env_checker": True} | settings.kwargs
+    kwargs = {"disable_env_checker": True} | copy.deepcopy(settings.kwargs)
     if render:
         with closing(make_gym_env(settings)) as env:
             prepare_rendering(env, settings.id)
         kwargs["render_mode"] = "rgb_array"
     with warnings.catch_warnings(action="ignore"):
-        env = _make(settings, kwargs)
-        for wrapper in settings.wrappers:
-            env = _wrap(env, {WRAPPER_KEY: wrapper} if isinstance(wrapper, str) else dict(wrapper))
+        return _make(settings, kwargs)
+
+
+def apply_wrappers(env: Env, settings: GymSettings) -> Env:
+    """Close the environment if that fails."""
+    for wrapper in settings.wrappers:
+        arguments = {WRAPPER_KEY: wrapper} if isinstance(wrapper, str) else copy.deepcopy(wrapper)
+        with ExitStack() as stack, warnings.catch_warnings(action="ignore"):
+            stack.callback(env.close)
+            env = _wrap(env, arguments)
+            stack.pop_all()
     return env
 
 
-def _make(settings: GymSettings, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    module, _, name = settings.id.rpartition(":")
-    unregistered = getattr(import_module(module), name, None) if module else None
-    is_class = callable(unregistered) and name not in gymnasium.registry
+def load_plugins(name: str) -> None:
+    """Packages such as MinAtar register through an entry point, which Gymnasium no longer loads."""
+    namespace = name.rpartition("/")[0]
+    for plugin in sorted(entry_points(group="gymnasium.envs"), key=lambda p: p.name != namespace):
+        if _specs(name):
+            return
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                if callable(register := plugin.load()):
+                    register()
+        except Exception as error:
+            if plugin.name == namespace:  # Another package's fault is no matter here.
+                cause = f"{plugin.value} failed to register {name}: {_describe(error)}"
+                raise UsageError(cause) from error
+
+
+def _specs(name: str) -> list[EnvSpec]:
+    """An id may leave out its version."""
+    return [s for id_, s in gymnasium.registry.items() if name in (id_, id_.rpartition("-v")[0])]
+
+
+def _find(env_id: str) -> tuple[str | EnvSpec, Any]:
+    """Return what `gymnasium.make` takes, and the class or function behind it, if it is known."""
+    module, _, name = env_id.rpartition(":")
+    if module.partition(".")[0] == "pettingzoo":
+        raise UsageError(f"{env_id} {other_apis.PETTINGZOO}.")
+    creator = getattr(import_module(module), name, None) if module else None
+    if name not in gymnasium.registry:
+        if callable(creator):
+            return EnvSpec(name, creator), creator
+        load_plugins(name)
+    for spec in _specs(name) if name not in gymnasium.registry else [gymnasium.registry[name]]:
+        if spec.entry_point is None:
+            raise UsageError(f"{env_id} {other_apis.VECTOR}.")
+        creator = spec.entry_point
+        if module:  # Gymnasium's own import would not look in the user's folder.
+            for wrapper in spec.additional_wrappers:
+                import_object(wrapper.entry_point)
+            creator = import_object(creator) if isinstance(creator, str) else creator
+    return name, creator
+
+
+def _make(settings: GymSettings, kwargs: dict[str, Any]) -> Env:
+    name, creator = _find(settings.id)
     try:
-        return gymnasium.make(EnvSpec(name, unregistered) if is_class else name, **kwargs)
+        return gymnasium.make(name, **kwargs)
     except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv) as error:
-        hint = suggest(name, gymnasium.registry, otherwise=str(error))
+        if api := other_apis.api_of_id(settings.id):
+            raise UsageError(f"{settings.id} {api}.") from error
+        hint = suggest(str(name), gymnasium.registry, otherwise=str(error))
         raise UsageError(f"There is no Gymnasium environment {settings.id!r}. {hint}") from error
     except gymnasium.error.DependencyNotInstalled as error:
         extra = next((extra for extra in EXTRAS if extra in str(error).lower()), None)
         fix = f"In dqn's checkout, run: pip install '.[{extra}]'" if extra else error
         raise UsageError(f"{settings.id} needs a package that is missing. {fix}") from error
     except Exception as error:  # The constructor is the user's code, given the user's arguments.
+        if api := other_apis.api_of_creator(creator, error):
+            raise UsageError(f"{settings.id} {api}.") from error
         given = f" with env.kwargs={settings.kwargs}" if settings.kwargs else ""
-        raise UsageError(f"Could not create {settings.id}{given}: {_describe(error)}") from error
+        cause = f"Could not create {settings.id}{given}: {_describe(error)}"
+        raise ConstructorError(cause) from error
 
 
-def _wrap(env: gymnasium.Env[Any, Any], arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+def _wrap(env: Env, arguments: dict[str, Any]) -> Env:
     name = arguments.pop(WRAPPER_KEY)
     wrapper = import_object(name)
     try:
-        wrapped: gymnasium.Env[Any, Any] = wrapper(env, **arguments)
+        wrapped: Env = wrapper(env, **arguments)
     except Exception as error:
-        raise UsageError(f"Could not apply {name} of env.wrappers: {_describe(error)}") from error
+        cause = f"Could not apply {name} of env.wrappers: {_describe(error)}"
+        raise ConstructorError(cause) from error
     return wrapped
-
-
-def read_gym_spaces(settings: GymSettings) -> Spaces:
-    """Only a reset tells whether an environment has action masks."""
-    with closing(make_gym_env(settings)) as env:
-        declared = declared_spaces(env, settings)
-        with blamed_on(settings.id, "reset"):
-            _, info = env.reset(seed=0)
-            masked = settings.action_mask and MASK_KEY in info and not declared.continuous
-        return declared_spaces(env, settings, masked)
-
-
-def declared_spaces(
-    env: gymnasium.Env[Any, Any], settings: GymSettings, masked: bool = False
-) -> Spaces:
-    return Spaces(env.observation_space, env.action_space, 1, masked, settings.discretize)
 
 
 @contextmanager

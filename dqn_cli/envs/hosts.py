@@ -10,12 +10,18 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any, TypeVar
 
+from dqn_cli.envs.gym_factory import ConstructorError
 from dqn_cli.envs.gym_group import GymGroup
+from dqn_cli.envs.instance import look_at
+from dqn_cli.envs.layers import Env
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.errors import EnvError, UsageError
+
+T = TypeVar("T")
 
 CLOSE_TIMEOUT_S = 2
 
@@ -28,7 +34,9 @@ class ThisProcess:
         method, arguments = self._request
         if method == "open":
             self._group = GymGroup(*arguments)
-            return None
+            return self._group.count
+        if method == "look_at":
+            return look_at(*arguments)
         return getattr(self._group, method)(*arguments)
 
     def close(self) -> None:
@@ -78,6 +86,18 @@ class Worker:
             self._process.wait(CLOSE_TIMEOUT_S)
         self._process.kill()
         self._process.wait()
+
+
+def ask(settings: GymSettings, question: Callable[[Env], T]) -> T:
+    """Put a question to a new instance, in a worker if this process has room for no more."""
+    try:
+        return look_at(settings, question)
+    except ConstructorError as error:
+        with closing(Worker(settings)) as worker, suppress(UsageError, EnvError):
+            worker.call("look_at", settings, question)
+            answer: T = worker.result()
+            return answer
+        raise error
 
 
 def _serve() -> None:

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Text, Tuple
 
-from dqn_cli.envs import images
+from dqn_cli.envs import casts, images
 
 TEXT_FEATURES = 128
+FAR = 2**16  # From here on, float32 has steps of 1/128 or more, so a feature gets an origin.
 
 
 class Observation(NamedTuple):
@@ -46,18 +47,24 @@ class _Leaf(NamedTuple):
 class Encoder:
     """Images are stacked as channels, at the first one's size. The rest makes one vector."""
 
-    def __init__(self, space: Space[Any]) -> None:
+    def __init__(self, space: Space[Any], lossless: bool, origin: Sequence[Sequence[int]]) -> None:
+        self._lossless = lossless
         leaves = list(_leaves(space, ()))
         self._images = [leaf for leaf in leaves if images.is_image(leaf.space)]
         self._others = [leaf for leaf in leaves if not images.is_image(leaf.space)]
         image: np.ndarray | None = None
         vector: np.ndarray | None = None
         if self._images:
-            image = images.blank([leaf.space for leaf in self._images])
+            image = images.blank([leaf.space for leaf in self._images], lossless)
+            self._converters = [images.Converter(x.space, image, lossless) for x in self._images]
+        widths = [_width(leaf.space) for leaf in self._others]
+        shifts = {pair[0]: pair[1] for pair in origin}
+        self.origin = np.array([shifts.get(i, 0) for i in range(sum(widths))], np.int64)
+        origins = np.split(self.origin, np.cumsum(widths, dtype=int))[:-1]
+        self._origins = [each if each.any() else None for each in origins]
         if self._others:
             dtypes = {_dtype(leaf.space) for leaf in self._others}
-            width = sum(_width(leaf.space) for leaf in self._others)
-            vector = np.zeros((1, width), dtypes.pop() if len(dtypes) == 1 else np.float32)
+            vector = np.zeros((1, sum(widths)), dtypes.pop() if len(dtypes) == 1 else np.float32)
         self.blank = Observation(image, vector)
         counts = [_counts(leaf.space) for leaf in leaves]
         # Where every part is a choice, the vector is one-hot in runs of these lengths.
@@ -73,26 +80,69 @@ class Encoder:
             else (np.zeros(_width(leaf.space)), np.ones(_width(leaf.space)))
             for leaf in self._others
         ]
-        bounds = np.concatenate(parts, axis=1, dtype=np.float32)
+        bounds = np.concatenate(parts, axis=1, dtype=np.float64) - self.origin
         low, high = np.where((np.abs(bounds) < images.MAX_BOUND).all(axis=0), bounds, 0)
-        return low, high
+        return low.astype(np.float32), high.astype(np.float32)
+
+    def find_origin(self, observation: Any) -> list[list[int]]:
+        """Return each feature that is far from zero, with its value as a whole number."""
+        if self.blank.vector is None or self.blank.vector.dtype != np.float32:
+            return []
+        values = [
+            value
+            for leaf in self._others
+            for value in (
+                _array(leaf.space, leaf.pick([observation])).ravel().tolist()
+                if isinstance(leaf.space, Box)
+                else [0] * _width(leaf.space)
+            )
+        ]
+        return [[i, round(value)] for i, value in enumerate(values) if FAR < abs(value) < 2**63]
 
     def encode(self, observations: Sequence[Any]) -> Observation:
         """Return a batch that shares no memory with the environment. Raise on a misfit."""
         image, vector, _ = self.blank
         if image is not None:
-            parts = [
-                images.convert(_array(leaf.space, leaf.pick(observations)), leaf.space, like=image)
-                for leaf in self._images
-            ]
-            image = np.concatenate(parts, axis=1)
+            leaves = zip(self._images, self._converters, strict=True)
+            image = _joined(
+                [convert(_array(x.space, x.pick(observations))) for x, convert in leaves]
+            )
         if vector is not None:
-            parts = [_features(leaf.space, leaf.pick(observations)) for leaf in self._others]
-            vector = np.concatenate(parts, axis=1, dtype=vector.dtype, casting="unsafe")
-        for part in (image, vector):
-            if part is not None and part.dtype.kind == "f" and not np.isfinite(part).all():
-                raise ValueError("an observation holds NaN or infinity")
+            parts = []
+            for i, leaf in enumerate(self._others):
+                part = _features(leaf.space, leaf.pick(observations), self._lossless)
+                if (origin := self._origins[i]) is not None:
+                    part = _from_origin(part, origin, leaf.space)
+                elif self._lossless:
+                    part = casts.cast(part, vector.dtype, leaf.space)
+                parts.append(part.astype(vector.dtype, copy=False))
+            vector = _joined(parts)
         return Observation(image, vector)
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    whole = np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, axis=1)
+    casts.check_finite(whole)
+    return whole
+
+
+def _from_origin(values: np.ndarray, origin: np.ndarray, space: Box) -> np.ndarray:
+    fix = (
+        "It is too far from the feature's first value for float32 to hold both. Return it in "
+        "parts, or on a smaller scale"
+    )
+    if values.dtype.kind == "f":
+        casts.check_finite(values)
+        exact = values.astype(np.float64) - origin
+        shifted = exact.astype(np.float32)
+        # The origin may be a stand-in for "none", beside which the real values would be wiped.
+        lost = np.abs(shifted - exact) > np.maximum(0.5, np.abs(values) / 256)
+    else:
+        exact = values.astype(object) - origin.astype(object)  # Python's integers cannot overflow.
+        shifted = exact.astype(np.float32)
+        lost = shifted.astype(object) != exact
+    casts.refuse(values, lost, space, fix)
+    return shifted
 
 
 def _leaves(space: Space[Any], path: tuple[Any, ...]) -> Iterator[_Leaf]:
@@ -123,7 +173,9 @@ def _dtype(space: Space[Any]) -> type:
 
 
 def _array(space: Any, values: Sequence[Any]) -> np.ndarray:
-    array = np.asarray(values)
+    array = casts.numbers(values, space)
+    if array.shape[1:] == space.shape:
+        return array
     if array.size != len(values) * math.prod(space.shape) or (
         array.ndim > 2 and len(space.shape) > 1 and array.shape[1:] != space.shape
     ):
@@ -131,8 +183,8 @@ def _array(space: Any, values: Sequence[Any]) -> np.ndarray:
     return array.reshape(len(values), *space.shape)
 
 
-def _features(space: Any, values: Sequence[Any]) -> np.ndarray:
-    if isinstance(space, Box | MultiBinary):
+def _features(space: Any, values: Sequence[Any], lossless: bool) -> np.ndarray:
+    if isinstance(space, (Box, MultiBinary)):
         return _array(space, values).reshape(len(values), -1)
     features = np.zeros((len(values), _width(space)), bool)
     if isinstance(space, Text):
@@ -143,7 +195,9 @@ def _features(space: Any, values: Sequence[Any]) -> np.ndarray:
                     row[zlib.crc32(token.encode()) % TEXT_FEATURES] = True
         return features
     counts = np.array(_counts(space))
-    choices = (_array(space, values) - space.start).reshape(len(values), -1).astype(int)
+    array = _array(space, values)
+    whole = casts.cast(array, np.int64, space) if lossless else array
+    choices = (whole - space.start).reshape(len(values), -1).astype(int)
     if choices.min() < 0 or (choices >= counts).any():
         raise ValueError(f"an observation is outside {space}: {np.asarray(values).tolist()}")
     features[np.arange(len(values))[:, None], choices + counts.cumsum() - counts] = True

@@ -1,10 +1,10 @@
 """The named sets of rules under which scores are measured."""
 
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from dqn_cli.envs.gym_factory import make_gym_env
+from dqn_cli.envs.hosts import ask
+from dqn_cli.envs.layers import Env
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.errors import UsageError
 from dqn_cli.settings import MAX_STEPS
@@ -85,6 +85,8 @@ def _atari_protocol(name: str, env: EnvSettings) -> Protocol:
         sticky = ATARI_PROTOCOLS[name].sticky
     rules = ATARI_PROTOCOLS[name]
     label = name if sticky == rules.sticky else f"{name}+sticky={sticky:g}"
+    if env.atari.full_action_space:
+        label += "+full_action_space"
     if env.flicker:
         label += f"+flicker={env.flicker:g}"
     atari = replace(env.atari, noop_max=rules.noop_max, max_frames=rules.max_frames)
@@ -94,6 +96,9 @@ def _atari_protocol(name: str, env: EnvSettings) -> Protocol:
 
 
 def _gym_protocol(env: EnvSettings) -> Protocol:
-    with closing(make_gym_env(env.gym)) as one:
-        max_steps = (one.spec and one.spec.max_episode_steps) or UNLIMITED_ENV_MAX_STEPS
+    max_steps = ask(env.gym, _time_limit) or UNLIMITED_ENV_MAX_STEPS
     return Protocol("greedy", env, epsilon=0.0, max_steps=max_steps, episodes=10)
+
+
+def _time_limit(env: Env) -> int | None:
+    return env.spec.max_episode_steps if env.spec else None

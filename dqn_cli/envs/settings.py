@@ -3,6 +3,7 @@
 from dataclasses import field
 from typing import Annotated
 
+import gymnasium
 from pydantic import AfterValidator, Field
 
 from dqn_cli.errors import UsageError
@@ -29,6 +30,7 @@ class AtariSettings:
     max_frames: PositiveCount
     life_loss_terminal: bool  # A lost life ends the return. The game goes on.
     frame_stack: Annotated[PositiveCount, Field(le=32)] = 4
+    full_action_space: bool = False  # All 18 actions, and not only those that the game uses.
 
     @property
     def max_steps(self) -> int:
@@ -42,7 +44,7 @@ class GymSettings:
     id: str
     kwargs: Arguments = field(default_factory=dict)
     wrappers: tuple[str | Arguments, ...] = ()  # Innermost first.
-    action_mask: bool = True  # Honour the one in `info`, if there is one.
+    action_mask: bool = True  # Honour the environment's, if it has one.
     discretize: Levels = 0
 
     def __post_init__(self) -> None:
@@ -52,6 +54,15 @@ class GymSettings:
                     f"{wrapper} in env.wrappers does not say which wrapper it is. Write it as "
                     f"{{{WRAPPER_KEY}: gymnasium.wrappers.TimeLimit, max_episode_steps: 100}}."
                 )
+
+    @property
+    def names_only_gymnasium(self) -> bool:
+        """Whether the environment and its wrappers are all Gymnasium's own code."""
+        spec = gymnasium.registry.get(self.id)
+        if spec is None or spec.additional_wrappers:
+            return False
+        wrappers = (each if isinstance(each, str) else each[WRAPPER_KEY] for each in self.wrappers)
+        return all(str(name).startswith("gymnasium.") for name in (spec.entry_point, *wrappers))
 
 
 @settings

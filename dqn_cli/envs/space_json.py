@@ -53,7 +53,8 @@ def space_from_json(data: dict[str, Any]) -> Space[Any]:
                 np.resize(np.array(data[k], float), data["shape"]) for k in ("low", "high")
             )
             if dtype.kind != "f":  # Keep the extremes of int64 in range after their trip as floats.
-                low, high = (bound.clip(-(2**62), 2**62) for bound in (low, high))
+                for bound in (low, high):
+                    bound.clip(-(2**62), 2**62, out=bound)
             return Box(low.astype(dtype), high.astype(dtype), low.shape, dtype=dtype.type)
         case "Discrete":
             return Discrete(data["n"], start=data["start"])

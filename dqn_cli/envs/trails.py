@@ -16,6 +16,7 @@ class Trail:
     generator: dict[str, Any] | None = None  # Gymnasium's `np_random`, before a later reset.
     actions: list[Any] = field(default_factory=list)
     earned: float = 0.0  # By those actions, in Gymnasium. Rewards can betray a hidden difference.
+    episode: int = 0  # Since the seeded reset. With the seed, it seeds the global generators.
 
 
 def fingerprint(observation: Observation, env: int) -> int:

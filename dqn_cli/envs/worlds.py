@@ -1,12 +1,13 @@
 """What an environment with discrete states tells about all of them at once."""
 
-from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from dqn_cli.envs.gym_factory import make_gym_env
+from dqn_cli.envs.hosts import ask
+from dqn_cli.envs.layers import Env
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.true_model import TrueModel, read_true_model
@@ -43,14 +44,17 @@ def read_world(env: EnvSettings, spaces: Spaces) -> World:
     # A wrapper may change any state, action or reward, and the inner tables would not say so.
     if env.wrappers or not numbered:
         return World(allowed, grid)
-    with closing(make_gym_env(env.gym)) as one:
-        if not one.spec or one.spec.additional_wrappers:
-            return World(allowed, grid)
-        inner: Any = one.unwrapped
-        if spaces.masked:
-            allowed = _masks(inner, spaces, states)
-        model = read_true_model(inner, states, spaces.actions.count)
-        return World(allowed, _grid(inner, states), model, one.spec.max_episode_steps)
+    return ask(env.gym, partial(_read_tables, spaces.to_json(), World(allowed, grid)))
+
+
+def _read_tables(spaces_json: dict[str, Any], outside: World, env: Env) -> World:
+    if not env.spec or env.spec.additional_wrappers:
+        return outside
+    inner, spaces = env.unwrapped, Spaces.from_json(spaces_json)
+    states = spaces.states or 0
+    allowed = _masks(inner, spaces, states) if spaces.masked else outside.allowed
+    model = read_true_model(inner, states, spaces.actions.count)
+    return World(allowed, _grid(inner, states), model, env.spec.max_episode_steps)
 
 
 def _masks(env: Any, spaces: Spaces, states: int) -> np.ndarray | None:

@@ -10,7 +10,9 @@ import gymnasium
 import yaml
 
 from dqn_cli.envs.atari import check_game, games
-from dqn_cli.envs.gym_factory import read_gym_spaces
+from dqn_cli.envs.gym_factory import load_plugins
+from dqn_cli.envs.other_apis import api_of_id
+from dqn_cli.envs.probe import read_gym_spaces, refuse_running_statistics
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.suites import SUITES
@@ -52,13 +54,15 @@ def resolve_environment(values: Mapping[str, Any]) -> Environment:
         return env
     keys = tuple(leaf_keys(GymSettings, "env."))
     data = updated({}, {k: v for k, v in values.items() if k.startswith(keys)} | {"env.id": env.id})
-    spaces = read_gym_spaces(check(GymSettings, data["env"], section="env"))
+    settings = check(GymSettings, data["env"], section="env")
+    spaces = read_gym_spaces(settings)
+    refuse_running_statistics(settings, spaces)
     kind = "vector" if spaces.blank.image is None else "pixels"
     return replace(env, kind=f"continuous_{kind}" if spaces.continuous else kind, spaces=spaces)
 
 
 def identify(values: Mapping[str, Any]) -> Environment:
-    """Find the id that a name stands for, without importing or creating anything."""
+    """Find the id that a name stands for, without running any code but installed packages'."""
     if "env" not in values and "env.id" not in values:
         raise UsageError("Say what to train on, such as env=cartpole or env=breakout.")
     name = str(values.get("env", "gym"))
@@ -84,6 +88,11 @@ def identify(values: Mapping[str, Any]) -> Environment:
         check_game(env_id)
         return Environment(env_id, "atari", "atari")
     if not spec and ":" not in env_id:
+        load_plugins(env_id)
+    if env_id not in gymnasium.registry and ":" not in env_id:
+        misspelt = _letters(name) in map(_letters, gymnasium.registry)
+        if not misspelt and (api := api_of_id(name)):
+            raise UsageError(f"{name} {api}.")
         other = f"If a package registers it, pass env=PACKAGE:{name}."
         hint = suggest(name, [*short_names, *gymnasium.registry])
         raise UsageError(f"Unknown environment {name!r}. {f'{hint} {other}'.strip()}")

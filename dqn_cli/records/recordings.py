@@ -4,7 +4,7 @@ import re
 import shutil
 import string
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,15 @@ from gymnasium.spaces import Box, Dict, Space, Text, Tuple
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
-from dqn_cli.envs.gym_factory import make_gym_env
+from dqn_cli.envs.hosts import ask
 from dqn_cli.envs.images import is_image
+from dqn_cli.envs.instance import Step
+from dqn_cli.envs.layers import Env
+from dqn_cli.envs.masks import MASK_KEY
+from dqn_cli.envs.observations import FAR
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
-from dqn_cli.envs.taping import Step
+from dqn_cli.envs.taping import LIFE_LOST_KEY
 from dqn_cli.errors import UsageError
 
 FORMAT_VERSION = 1
@@ -35,7 +39,8 @@ class Recording:
 
     def __init__(self, folder: Path, env: EnvSettings, spaces: Spaces, player: dict[str, Any]):
         folder, self.steps = folder.resolve(), 0  # Minari cannot write to a relative path.
-        self.returns: list[float] = []
+        self.returns: list[float] = []  # The task's own. The data has the rewards to learn from.
+        self._spaces, self._atari = spaces, bool(env.atari)
         observation, action, spec = _describe(env, spaces)
         # By default Minari stores images as JPEG, which is not what an agent would have seen.
         self._storage = MinariStorage.new(
@@ -57,31 +62,48 @@ class Recording:
         terminations = [bool(step.terminated) for step in steps]
         truncations = [bool(step.truncated) for step in steps]
         truncations[-1] |= not terminations[-1]
-        rewards = [step.reward for step in steps]
+        observations = [step.observation for step in episode]
+        if terminations[-1] and not self._can_use(observations[-1]):
+            observations[-1] = observations[-2]  # Nothing is learnt from a terminal state.
+        stacked = _stack(storage.observation_space, observations)
+        actions = [self._spaces.actions.decode(step.action) for step in steps]
         buffer = EpisodeBuffer(
             id=number,
-            observations=_stack(storage.observation_space, [step.observation for step in episode]),
-            actions=_stack(storage.action_space, [step.action for step in steps]),
-            rewards=rewards,
+            observations=stacked,
+            actions=_stack(storage.action_space, actions),
+            rewards=[step.reward for step in steps],
             terminations=terminations,
             truncations=truncations,
-            infos={key: np.array([step.info[key] for step in episode]) for key in episode[0].info},
+            infos=self._infos(episode),
         )
         if is_image(storage.observation_space):
-            self._prepare_compressed(number, storage.observation_space)
+            self._prepare_compressed(number, stacked)
         storage.update_episodes([buffer])
-        self.returns.append(sum(rewards))
+        self.returns.append(sum(step.score for step in steps))
         self.steps += len(steps)
 
-    def _prepare_compressed(self, number: int, space: Any) -> None:
+    def _can_use(self, observation: Any) -> bool:
+        try:
+            return self._atari or bool(self._spaces.encoder.encode([observation]))
+        except (ValueError, TypeError, LookupError):
+            return False
+
+    def _infos(self, episode: list[Step]) -> dict[str, np.ndarray]:
+        if self._atari:
+            return {LIFE_LOST_KEY: np.array([step.life_lost for step in episode])}
+        if not self._spaces.masked:
+            return {}
+        return {MASK_KEY: np.array([self._spaces.encode_mask(s.mask) for s in episode], np.int8)}
+
+    def _prepare_compressed(self, number: int, images: np.ndarray) -> None:
         """Minari compresses nothing, but it appends to what is there, and HDF5 does the rest."""
         with h5py.File(self._storage.data_path / EPISODES_FILE, "a", track_order=True) as file:
             file.create_dataset(
                 f"episode_{number}/observations",
-                shape=(0, *space.shape),
-                maxshape=(None, *space.shape),
-                chunks=(16, *space.shape),
-                dtype=space.dtype,
+                shape=(0, *images.shape[1:]),
+                maxshape=(None, *images.shape[1:]),
+                chunks=(16, *images.shape[1:]),
+                dtype=images.dtype,
                 compression="gzip",
             )
 
@@ -115,11 +137,14 @@ def _describe(env: EnvSettings, spaces: Spaces) -> tuple[Space[Any], Space[Any],
     """An Atari game has no spec, since no Gymnasium id gives exactly these frames."""
     if env.atari:
         return Box(0, 255, spaces.blank.image.shape[2:], np.uint8), spaces.action, None
-    with closing(make_gym_env(env.gym)) as one:
-        spec = None
-        with suppress(TypeError, ValueError):  # It holds a class or a function.
-            spec = one.spec and EnvSpec.from_json(one.spec.to_json())
-        return _storable(one.observation_space), one.action_space, spec
+    return ask(env.gym, _describe_gym)
+
+
+def _describe_gym(env: Env) -> tuple[Space[Any], Space[Any], EnvSpec | None]:
+    spec = None
+    with suppress(TypeError, ValueError):  # It holds a class or a function.
+        spec = env.spec and EnvSpec.from_json(env.spec.to_json())
+    return _storable(env.observation_space), env.action_space, spec
 
 
 def _storable(space: Space[Any]) -> Space[Any]:
@@ -141,4 +166,10 @@ def _stack(space: Space[Any], values: Sequence[Any]) -> Any:
         return tuple(_stack(part, [each[i] for each in values]) for i, part in enumerate(space))
     if space.shape is None:
         return list(values)
-    return np.array(values, space.dtype).reshape(len(values), *space.shape)
+    given = np.array([np.reshape(each, space.shape) for each in values])
+    with np.errstate(all="ignore"):
+        declared = given.astype(space.dtype)
+        intact = np.array_equal(declared, given) and (declared.astype(given.dtype) == given).all()
+    # Where the declared dtype would lose more than training does, the values keep their own.
+    rounded = space.dtype == np.float32 and np.abs(given).max() <= FAR
+    return declared if intact or rounded else given

@@ -4,7 +4,8 @@ Exactly the requested number of episodes start, and each one is played to its en
 first to finish out of more would favour short episodes.
 """
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,9 +15,11 @@ from typing import Any
 import numpy as np
 
 from dqn_cli.envs.base import Envs
+from dqn_cli.envs.gym_factory import ConstructorError
 from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.observations import Observation, concatenate
 from dqn_cli.envs.protocols import Protocol
+from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.taping import Keep, make_taped_env
 from dqn_cli.records.video import MAX_VIDEO_STEPS, Video
@@ -48,7 +51,21 @@ class _Lane:
     envs: Envs
     observation: Observation
     state: np.ndarray  # The policy's, in this episode.
+    random: np.random.Generator  # For exploring, in this episode.
     episode: int
+
+
+def episode_seeds(seed: int, episodes: int, selecting: bool = False) -> list[tuple[int, int]]:
+    """Return each episode's seeds, for the environment and for exploring.
+
+    A checkpoint that was chosen on some episodes scores too well on them, so no other evaluation
+    plays those, whatever its seed.
+    """
+    streams = Stream.EVAL_ENVS, Stream.EVAL_ACTING
+    if selecting:
+        streams = Stream.SELECTING_ENVS, Stream.SELECTING_ACTING
+    envs, acting = (derive_seeds(seed, stream, episodes) for stream in streams)
+    return list(zip(envs, acting, strict=True))
 
 
 def evaluate(
@@ -60,48 +77,50 @@ def evaluate(
     keep: Keep | None = None,
     selecting: bool = False,
 ) -> Scores:
-    """Score a policy. `video` gets its first episode, and `keep` gets every one as it ends."""
-    episodes, width = protocol.episodes, min(protocol.episodes, MAX_LANES)
-    seeds = derive_seeds(seed, Stream.EVAL_ENVS, episodes)
-    random = np.random.default_rng(derive_seeds(seed, Stream.EVAL_ACTING))
+    """Score a policy. `video` gets its first episode, and `keep` gets every one as it ends.
+
+    `selecting` is for evaluations during training, which choose the best checkpoint.
+    """
+    episodes = protocol.episodes
+    seeds = episode_seeds(seed, episodes, selecting)
     returns, lengths, capped = [0.0] * episodes, [0] * episodes, 0
+
+    def begin(envs: Envs, episode: int, observation: Observation | None = None) -> _Lane:
+        env_seed, acting_seed = seeds[episode]
+        observation = observation or envs.reset([env_seed]).observation
+        random = np.random.default_rng(acting_seed)
+        return _Lane(envs, observation, policy.blank_state(), random, episode)
+
     with ExitStack() as stack:
-        lanes = []
-        for episode in range(width):
-            env = replace(protocol.env, workers=int(episode < protocol.env.workers))
-            render = video is not None and episode == 0
-            if keep:
-                envs = make_taped_env(env, policy.spaces, keep, render)
-            else:
-                envs = make_envs(env, policy.spaces, 1, render)
-            stack.enter_context(closing(envs))
-            observation = envs.reset([seeds[episode]]).observation
-            lanes.append(_Lane(envs, observation, policy.blank_state(), episode))
-        filmed, started = lanes[0], width
-        film = Video(video, filmed.envs.steps_per_second) if video else None
+        opened = _open(protocol.env, policy.spaces, seeds[0][0], video is not None, keep)
+        lanes = [
+            begin(stack.enter_context(closing(envs)), episode)
+            for episode, envs in zip(range(min(episodes, MAX_LANES)), opened, strict=False)
+        ]
+        filmed, started = lanes[0].envs, len(lanes)
+        film = Video(video, filmed.steps_per_second) if video else None
         while lanes:
             if film and film.frames < MAX_VIDEO_STEPS and lanes[0].episode == 0:
-                film.add(filmed.envs.render())
-            actions = _act(policy, lanes, protocol.epsilon, random)
+                film.add(filmed.render())
+            actions = _act(policy, lanes, protocol.epsilon)
             for lane, action in zip(lanes, actions[:, None], strict=True):
                 lane.envs.send(action)
             playing = []
             for lane in lanes:
                 timestep = lane.envs.recv()
                 lane.observation = timestep.observation
-                returns[lane.episode] += float(timestep.reward[0])
+                returns[lane.episode] += float(timestep.score[0])
                 lengths[lane.episode] += 1
                 over = timestep.first[0]
                 cut = not over and lengths[lane.episode] >= protocol.max_steps
                 capped += cut
-                if over or cut:
-                    if started == episodes:
-                        continue
-                    lane.episode, started = started, started + 1
-                    lane.state = policy.blank_state()
-                    if cut:
-                        lane.observation = lane.envs.reset([seeds[lane.episode]]).observation
-                playing.append(lane)
+                if not (over or cut):
+                    playing.append(lane)
+                elif started < episodes:
+                    # A seeded reset reloads an Atari game, whose lanes are always as many.
+                    goes_on = over and protocol.env.atari
+                    playing.append(begin(lane.envs, started, lane.observation if goes_on else None))
+                    started += 1
             lanes = playing
             on_step(started - len(lanes), episodes)
         if film:
@@ -109,9 +128,27 @@ def evaluate(
     return Scores(returns, lengths, capped)
 
 
-def _act(
-    policy: Policy, lanes: list[_Lane], epsilon: float, random: np.random.Generator
-) -> np.ndarray:
+def _open(
+    env: EnvSettings, spaces: Spaces, seed: int, filmed: bool, keep: Keep | None
+) -> Iterator[Envs]:
+    """Yield single environments, until no more can be open at once.
+
+    Their constructors share one seed, so that an episode is the same in any of them.
+    """
+    for lane in itertools.count():
+        hosted, render = replace(env, workers=int(lane < env.workers)), filmed and lane == 0
+        try:
+            if keep:
+                yield make_taped_env(hosted, spaces, keep, render, seed)
+            else:
+                yield make_envs(hosted, spaces, 1, render, seed, overflow=lane == 0)
+        except ConstructorError:
+            if lane == 0:
+                raise
+            return
+
+
+def _act(policy: Policy, lanes: list[_Lane], epsilon: float) -> np.ndarray:
     count = len(lanes)
     # Padding to a power of two leaves only a few batch sizes to compile.
     padded = lanes + [lanes[0]] * ((1 << (count - 1).bit_length()) - count)
@@ -120,7 +157,7 @@ def _act(
     for i, lane in enumerate(lanes):
         lane.state = states[i : i + 1]
         mask = None if observation.mask is None else observation.mask[i]
-        actions[i] = explore(policy.spaces, actions[i], mask, epsilon, random)
+        actions[i] = explore(policy.spaces, actions[i], mask, epsilon, lane.random)
     return actions[:count]
 
 
@@ -128,8 +165,4 @@ def explore(
     spaces: Spaces, best: Any, mask: np.ndarray | None, epsilon: float, random: np.random.Generator
 ) -> Any:
     """Return the best action, or with a chance of `epsilon` any that is allowed."""
-    if random.random() >= epsilon:
-        return best
-    if spaces.continuous:
-        return random.uniform(-1, 1, best.shape).astype(best.dtype)
-    return random.choice(spaces.encode_mask(mask).nonzero()[0])
+    return best if random.random() >= epsilon else spaces.random_action(mask, random)

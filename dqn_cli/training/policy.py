@@ -1,6 +1,5 @@
 """A trained network, ready to play."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +21,13 @@ from dqn_cli.records.trees import unflatten
 from dqn_cli.training.compiler import jit
 from dqn_cli.training.make_agent import make_agent, weight_shapes
 from dqn_cli.training.settings import TrainConfig
+
+MASK_ARGUMENTS = {
+    "info": 'mask=info["action_mask"]',
+    "method": "mask=env.unwrapped.action_masks()",
+    "observation": 'mask=observation["action_mask"]',
+    "inner observation": "mask=, from the observation as it is before the wrappers",
+}
 
 
 @partial(jit, static_argnums=0)
@@ -50,17 +56,20 @@ class Policy:
         return self.batch_q_values(encoded, self._state)[0][0].copy()
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        """Return the best action, as the environment takes it. `mask` marks the allowed ones."""
+        """Return the best action, as the environment takes it. `mask` marks the allowed ones.
+
+        A policy that learnt with masks needs one, unless the observation holds it.
+        """
         encoded = self.spaces.encoder.encode([observation])
+        mask = self.spaces.mask_in(observation) if mask is None else mask
         if mask is not None:
             if self.spaces.continuous:
                 raise ValueError("A mask applies to discrete actions, and these are continuous.")
-            encoded = encoded._replace(mask=self.spaces.encode_mask(mask)[None])
+            encoded = encoded._replace(mask=self.spaces.read_mask(mask)[None])
         elif self.spaces.masked:
-            warnings.warn(
+            raise ValueError(
                 "This policy learnt with action masks, and knows nothing about forbidden actions. "
-                'Pass mask=info["action_mask"].',
-                stacklevel=2,
+                f"Pass {MASK_ARGUMENTS[self.spaces.mask_source]}."
             )
         actions, self._state = self.batch_act(encoded, self._state)
         return self.spaces.actions.decode(actions[0])

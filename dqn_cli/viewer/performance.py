@@ -18,9 +18,10 @@ class Performance:
     """Between steps, the values and the action are those for the screen that is showing."""
 
     def __init__(
-        self, policy: Policy, envs: Envs, protocol: Protocol, seed: int, random: np.random.Generator
+        self, policy: Policy, envs: Envs, protocol: Protocol, seeds: tuple[int, int]
     ) -> None:
-        self._policy, self._envs, self._protocol, self._random = policy, envs, protocol, random
+        self._policy, self._envs, self._protocol = policy, envs, protocol
+        seed, self._random = seeds[0], np.random.default_rng(seeds[1])
         self._state = policy.blank_state()
         self.continuous = policy.spaces.continuous
         self.steps, self.score = 0, 0.0
@@ -50,7 +51,7 @@ class Performance:
         self._envs.send(self.action)
         timestep = self._envs.recv()
         self.steps += 1
-        self.rewards.append(float(timestep.reward[0]))
+        self.rewards.append(float(timestep.score[0]))
         self.score += self.rewards[-1]
         self.capped = not timestep.first[0] and self.steps >= self._protocol.max_steps
         self.over = self.capped or bool(timestep.first[0])

@@ -35,7 +35,7 @@ def play(
     player = {"kind": config.player, "speed": config.speed, "seed": seed}
     with (
         new_recording(folder, env, spaces, player) as recording,
-        closing(make_taped_env(env, spaces, recording.add, render=True)) as envs,
+        closing(make_taped_env(env, spaces, recording.add, render=True, seed=seed)) as envs,
     ):
         game = _Game(envs, controls, config.episodes, seed)
         period_s = 1 / (config.speed * envs.steps_per_second)
@@ -78,7 +78,7 @@ class _Game:
         timestep = self._envs.recv()
         scene.screen, scene.allowed = self._envs.render(), _allowed(timestep)
         scene.steps += 1
-        scene.score += float(timestep.reward[0])
+        scene.score += float(timestep.score[0])
         if timestep.first[0]:
             self._invitation = f"Return {scene.score:g}. Press a key to play again"
             self.running, self._action = False, None

@@ -16,7 +16,7 @@ from dqn_cli.envs.protocols import Protocol, make_protocol
 from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import run_of
 from dqn_cli.records.video import MAX_VIDEO_STEPS, Video, make_video_folder
-from dqn_cli.seeds import Stream, derive_seeds
+from dqn_cli.training.evaluation import episode_seeds
 from dqn_cli.training.policy import Policy, Trained, open_policy, read_trained
 from dqn_cli.viewer.panels import Layout, Panel
 from dqn_cli.viewer.performance import Performance
@@ -41,7 +41,6 @@ class _Player:
     protocol: Protocol
     names: list[str]
     envs: Envs
-    random: np.random.Generator
 
 
 class _Shot(NamedTuple):
@@ -61,8 +60,7 @@ def watch(
     for trained in checkpoints:
         trust.require(trained.config.to_json(), trained.path, config.trust)
     with ExitStack() as stack:
-        players = [_player(trained, config, video is not None, stack) for trained in checkpoints]
-        stage = _Stage(players, config, show)
+        stage = _Stage(_players(checkpoints, config, video is not None, stack), config, show)
         if video:
             make_video_folder(video)
             _film(stage, video, interrupted)
@@ -71,16 +69,29 @@ def watch(
         return stage.outcomes()
 
 
-def _player(trained: Trained, config: WatchConfig, filmed: bool, stack: ExitStack) -> _Player:
+def _players(
+    checkpoints: list[Trained], config: WatchConfig, filmed: bool, stack: ExitStack
+) -> list[_Player]:
+    """Each environment is asked its questions once, and before any is open for playing."""
+    keys = [repr((each.config.env, each.config.eval.protocol)) for each in checkpoints]
+    distinct = dict(zip(keys, checkpoints, strict=True))
+    protocols = {key: _protocol(each, config, filmed) for key, each in distinct.items()}
+    names = {key: action_names(each.config.env, each.spaces) for key, each in distinct.items()}
+    players, ((seed, _),) = [], episode_seeds(config.seed, 1)
+    for key, trained in zip(keys, checkpoints, strict=True):
+        env = replace(protocols[key].env, workers=0)
+        envs = stack.enter_context(closing(make_envs(env, trained.spaces, 1, True, seed)))
+        policy = open_policy(trained, config.trust)
+        players.append(_Player(trained, policy, protocols[key], names[key], envs))
+    return players
+
+
+def _protocol(trained: Trained, config: WatchConfig, filmed: bool) -> Protocol:
     name, env = config.protocol or trained.config.eval.protocol, trained.config.env
     protocol = make_protocol(name, env, config.episodes, config.epsilon, config.max_steps)
     if filmed and not config.max_steps:
-        protocol = replace(protocol, max_steps=min(protocol.max_steps, MAX_VIDEO_STEPS))
-    envs = make_envs(replace(protocol.env, workers=0), trained.spaces, 1, render=True)
-    stack.enter_context(closing(envs))
-    random = np.random.default_rng(derive_seeds(config.seed, Stream.EVAL_ACTING))
-    policy, names = open_policy(trained, config.trust), action_names(env, trained.spaces)
-    return _Player(trained, policy, protocol, names, envs, random)
+        return replace(protocol, max_steps=min(protocol.max_steps, MAX_VIDEO_STEPS))
+    return protocol
 
 
 class _Stage:
@@ -90,7 +101,7 @@ class _Stage:
         self, players: list[_Player], config: WatchConfig, show: Callable[[float, str], None]
     ) -> None:
         self._players, self._show = players, show
-        self._seeds = derive_seeds(config.seed, Stream.EVAL_ENVS, players[0].protocol.episodes)
+        self._seeds = episode_seeds(config.seed, players[0].protocol.episodes)
         steps_per_second = config.speed * players[0].envs.steps_per_second
         self._stride = math.ceil(steps_per_second / config.fps)
         self.frames_per_second = steps_per_second / self._stride
@@ -100,9 +111,9 @@ class _Stage:
 
     def shots(self) -> Iterator[_Shot]:
         layout, limit = None, max(player.protocol.max_steps for player in self._players)
-        for episode, seed in enumerate(self._seeds):
+        for episode, seeds in enumerate(self._seeds):
             self._outcomes = self.outcomes()
-            self._panels = [self._panel(player, episode, seed) for player in self._players]
+            self._panels = [self._panel(player, episode, seeds) for player in self._players]
             layout = layout or Layout(self._panels)
             performances = [panel.performance for panel in self._panels]
             while not all(each.over for each in performances):
@@ -121,7 +132,7 @@ class _Stage:
             for player, each in zip(self._players, played, strict=False)
         ]
 
-    def _panel(self, player: _Player, episode: int, seed: int) -> Panel:
+    def _panel(self, player: _Player, episode: int, seeds: tuple[int, int]) -> Panel:
         trained = player.trained
         title, details = trained.config.env.id, [f"after {trained.steps:,} steps of training"]
         if len({run_of(each.trained.path) for each in self._players}) > 1:
@@ -130,7 +141,7 @@ class _Stage:
             title, details = f"{trained.steps:,} steps", [title]
         if len(self._seeds) > 1:
             details.append(f"episode {episode + 1} of {len(self._seeds)}")
-        performance = Performance(player.policy, player.envs, player.protocol, seed, player.random)
+        performance = Performance(player.policy, player.envs, player.protocol, seeds)
         return Panel(title, ", ".join(details), player.names, performance)
 
 

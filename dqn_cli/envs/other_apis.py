@@ -1,0 +1,76 @@
+"""Recognise environments that are written for another API than Gymnasium's, and name the fix."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+OLD_GYM = (
+    "follows the old Gym API. Subclass gymnasium.Env, have reset(self, *, seed=None, options=None) "
+    "return (observation, info), and have step return (observation, reward, terminated, "
+    "truncated, info). Or return it from a function, wrapped in shimmy's GymV21CompatibilityV0"
+)
+PETTINGZOO = (
+    "is a PettingZoo environment, for several agents, and dqn trains one. Write a gymnasium.Env "
+    "whose step also plays the other agents, and pass env=MODULE:CLASS"
+)
+BY_PACKAGE = {
+    "gym": OLD_GYM,
+    "pettingzoo": PETTINGZOO,
+    "dm_env": "is a dm_env environment. Return it from a function, wrapped in shimmy's "
+    "DmControlCompatibilityV0, and pass env=MODULE:FUNCTION",
+}
+VECTOR = (
+    "is a vector environment, and dqn makes its own batch of single ones. Name or register the "
+    "single environment, and set env.num_envs"
+)
+
+
+class OldApiError(Exception):
+    pass
+
+
+def api_of_id(env_id: str) -> str | None:
+    """For an id that Gymnasium does not know. Each of these returns the rest of a sentence."""
+    name = env_id.rpartition(":")[2]
+    if re.match(r"pettingzoo\b", env_id) or re.fullmatch(r"([a-z_0-9]+[./])*[a-z_0-9]+_v\d+", name):
+        return PETTINGZOO
+    registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    if name in getattr(registry, "env_specs", registry):
+        return f"is registered with gym, not gymnasium, and so {OLD_GYM}"
+    return None
+
+
+def api_of_creator(creator: Any, error: Exception) -> str | None:
+    """Of what a function has returned, Gymnasium's refusal is the only trace."""
+    modules = [base.__module__ for base in getattr(creator, "__mro__", ())]
+    modules += re.findall(r"actual class: <class '([\w.]+)'", str(error))
+    if "Gym is incompatible" in str(error):
+        return OLD_GYM
+    if any(module.startswith("gymnasium.vector") for module in modules):
+        return VECTOR
+    packages = (module.partition(".")[0] for module in modules)
+    return next((BY_PACKAGE[package] for package in packages if package in BY_PACKAGE), None)
+
+
+def check_reset(
+    reset: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    try:
+        result = reset(*arguments, **keywords)
+    except TypeError:
+        try:
+            inspect.signature(reset).bind(*arguments, **keywords)
+        except TypeError:
+            raise OldApiError(f"its reset lacks seed or options, so it {OLD_GYM}") from None
+        raise
+    if not (isinstance(result, tuple | list) and len(result) == 2 and hasattr(result[1], "keys")):
+        raise OldApiError(f"its reset does not return (observation, info), so it {OLD_GYM}")
+    return result[0], result[1]
+
+
+def check_step(result: Any) -> Any:
+    if len(result) == 4:
+        raise OldApiError(f"its step returns four values, so it {OLD_GYM}")
+    return result
