@@ -3,12 +3,14 @@
 import functools
 import json
 import math
+import shutil
 import signal
-import zlib
+import sys
 from pathlib import Path
 
 import hydra
 import pytest
+import yaml
 
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.sweep_grammar import Interval, read_axis
@@ -16,7 +18,6 @@ from dqn_cli.experiments.sweep_requests import sweep_request
 from dqn_cli.records.run_folder import locked, write_config, write_summary
 from dqn_cli.sweeps import configs
 from dqn_cli.sweeps.grid import Grid
-from dqn_cli.sweeps.jobs import recorded_config
 from dqn_cli.sweeps.names import job_name
 from dqn_cli.sweeps.slots import Slot, core_quota, share_out
 from dqn_cli.sweeps.survey import Survey, measure
@@ -269,6 +270,87 @@ def test_a_search_goes_on_past_a_failed_trial(dqn, launcher):
         assert "Mean human-normalised score" in outcome.out and len(launcher.started) == 4
 
 
-def test_a_new_key_does_not_hide_the_sweeps_that_were_stored_without_it():
-    stored = recorded_config(Path(__file__).parent / "fixtures" / "v1_resumable")
-    assert zlib.crc32(configs.fingerprint(stored).encode()) == 580441480, "Add it to LATER_KEYS."
+def as_stored_before(config):
+    """Return a config as version 1 has it, less a key that came later."""
+    old = {k: v for k, v in config.items() if k not in ("overrides", "format_version")}
+    old["eval"]["episodes"], old["demos"] = 10, None
+    del old["replay"]["placement"]
+    return old
+
+
+def age(folder):
+    """Turn a sweep into what an earlier release left, under a name with another digest."""
+    for path in folder.glob("*/config.yaml"):
+        write_config(path.parent, as_stored_before(yaml.safe_load(path.read_text())))
+    (folder / ".sweep/grid").unlink(missing_ok=True)
+    if (path := folder / ".sweep/search").exists():
+        stored = json.loads(path.read_text())
+        old = [json.dumps(as_stored_before(config)) for config in stored["configs"]]
+        path.write_text(json.dumps([stored["axes"], old]))
+    return folder.rename(f"{str(folder)[:-8]}00000000")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train -m env=cartpole seed=0,1,2 eval.episodes=10 parallel=1 format=json",
+        f"{SEARCH} trials=3",
+    ],
+)
+def test_a_sweep_of_an_earlier_release_goes_on_with_the_same_command(dqn, launcher, command):
+    launcher.interrupt_at = 2
+    assert dqn(command).status == 130
+    folder = age(*Path("runs").iterdir())
+    other = dqn(f"{command} agent.gamma=0.5 dry_run=true").json
+    assert other["out"] != str(folder)
+    result = dqn(command).json
+    assert result["out"] == str(folder)
+    assert [job["skipped"] for job in result["jobs"]] == [True, False, False]
+
+
+def test_a_grid_is_found_by_its_configs_however_they_were_typed(dqn):
+    first = dqn("train -m env=cartpole seed=0,1 format=json").json
+    folder = Path(first["out"]).rename(f"{first['out'][:-8]}00000000")
+    again = dqn("train -m env=cartpole seed=0,1 log.every_steps=1000 format=json").json
+    assert (again["out"], {job["skipped"] for job in again["jobs"]}) == (str(folder), {True})
+    assert dqn("train -m env=cartpole seed=0,1,2 format=json").json["out"] != str(folder)
+
+
+@pytest.mark.timeout(60)
+def test_a_search_that_was_killed_in_its_journal_goes_on_as_if_unbroken(dqn, launcher):
+    search = f"{SEARCH} agent.gamma=interval(0.9,0.99) trials=2"
+    unbroken = dqn(f"{search} out=whole").json["trials"]
+    journal = Path("whole/optuna.journal").read_bytes()
+    *_, before_a_value, _, _ = [i + 1 for i, byte in enumerate(journal) if byte == ord("\n")]
+    for name, target, kept in [
+        ("relative", "relative/optuna.journal", journal[:-9]),
+        (Path("absolute").resolve(), Path("absolute/optuna.journal").resolve(), journal),
+        ("moved", "/gone/optuna.journal", journal[: before_a_value + 20] + bytes(50)),
+    ]:
+        shutil.copytree("whole", name)
+        Path(name, "optuna.journal").write_bytes(kept)
+        Path(name, "optuna.journal.lock").symlink_to(target)
+        assert dqn(search, f"out={name}").json["trials"] == unbroken
+    assert len(launcher.started) == 2
+    Path("whole/optuna.journal").write_bytes(b"?" + journal)
+    assert "Line 1 of whole/optuna.journal is damaged" in dqn(f"{search} out=whole").err
+
+
+def test_a_search_stops_when_its_code_changes(dqn, launcher, monkeypatch):
+    code = "from toy_envs import Loop\nclass Mine(Loop):\n    prize = 1\n"
+    file = Path("searched_env.py")
+    file.write_text(code)
+    command = "train -m env=searched_env:Mine agent.gamma=interval(0,1) parallel=1"
+    try:
+        assert dqn(f"{command} trials=1").status == 0
+        file.write_text(code.replace("1", "100"))
+        outcome = dqn(f"{command} trials=2")
+        assert outcome.status == 2 and "has changed since the search" in outcome.err
+        file.write_text(f"# The same code.\n{code}")
+        assert dqn(f"{command} trials=2").status == 0
+        start = launcher.start
+        monkeypatch.setattr(launcher, "start", lambda jobs: (file.write_text(""), start(jobs)))
+        assert "has changed since the search" in dqn(f"{command} trials=9").err
+        assert len(launcher.started) == 3
+    finally:
+        sys.modules.pop("searched_env", None)

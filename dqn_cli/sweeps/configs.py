@@ -2,21 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import check, parse_value
 from dqn_cli.experiments.sweep_requests import SweepRequest
 from dqn_cli.experiments.train_jobs import train_job
+from dqn_cli.records.sweep_definition import Definition
+from dqn_cli.settings import flatten_config
 from dqn_cli.training.settings import TrainConfig
 
-# A stored sweep is found by its fingerprints, so these count only when they are not at their
-# class's default. A new key belongs here.
-LATER_KEYS = (
-    "replay.placement",
-    "agent.munchausen_online",
-    "agent.average_steps",
-    "agent.n_step_anneal_steps",
-)
+SWEEP_EPISODES = 10  # Of a job's last evaluation, unless eval.episodes says otherwise.
 
 
 class Configs:
@@ -48,10 +44,17 @@ def in_job(point: Mapping[str, str], error: Exception | str) -> UsageError:
     return UsageError(f"In the job with {where}: {error}" if where else str(error))
 
 
+def job_settings(config: TrainConfig) -> dict[str, Any]:
+    """Return what tells one job from another, by dotted key. How it was typed does not."""
+    values = flatten_config(config.to_json())
+    del values["overrides"]
+    return values | {"eval.episodes": config.eval.episodes or SWEEP_EPISODES}
+
+
 def fingerprint(config: TrainConfig, without: str = "") -> str:
-    values = {key: value for key, value in config.to_json().items() if key != without}
-    for part, key in (name.split(".") for name in LATER_KEYS):
-        settings = getattr(config, part)
-        if getattr(settings, key) == getattr(type(settings), key):
-            del values[part][key]
-    return json.dumps(values, sort_keys=True)
+    """It changes with the config's keys, so it is for comparing, and never for storing."""
+    return json.dumps(job_settings(config) | {without: None}, sort_keys=True)
+
+
+def stored_fingerprints(definition: Definition) -> list[str]:
+    return [fingerprint(check(TrainConfig, config)) for config in definition.configs]

@@ -1,16 +1,16 @@
 """A sweep's folder: claiming it, and finding out what an earlier command left there."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from dqn_cli.errors import UsageError
 from dqn_cli.records.run_folder import CONFIG, check_unused, locked
-from dqn_cli.settings import flatten_config
-from dqn_cli.sweeps.configs import fingerprint
-from dqn_cli.sweeps.jobs import LOGS, OWN, Job, continued, recorded_config
+from dqn_cli.records.sweep_definition import OWN
+from dqn_cli.sweeps.configs import fingerprint, job_settings
+from dqn_cli.sweeps.jobs import LOGS, Job, continued, recorded_config
 from dqn_cli.training.settings import TrainConfig
 
 
@@ -18,6 +18,24 @@ def check_folder(folder: Path) -> None:
     """An earlier sweep's folder may hold anything else besides, such as its report."""
     if not (folder / OWN).is_dir():
         check_unused(folder)
+
+
+def find_folder(default: Path, holds_this_sweep: Callable[[Path], bool]) -> Path:
+    """A default name ends in a digest of the configs, and a release with new keys changes that."""
+    if default.exists():
+        return default
+    stem = default.name.rpartition("-")[0]
+    earlier = [p for p in default.parent.glob(f"{stem}-*") if p.name.rpartition("-")[0] == stem]
+    # Of two that a sweep could go on in, the fuller saves more work.
+    for folder in sorted(earlier, key=lambda path: (-len(list(path.glob(f"*/{CONFIG}"))), path)):
+        with suppress(UsageError):  # Another sweep's damage is no reason to stop this one.
+            if holds_this_sweep(folder):
+                return folder
+    return default
+
+
+def is_run_of(config: TrainConfig, recorded: TrainConfig) -> bool:
+    return fingerprint(continued(config, recorded)) == fingerprint(recorded)
 
 
 @contextmanager
@@ -52,7 +70,7 @@ def adopt_runs(folder: Path, jobs: Sequence[Job]) -> list[Job]:
 
     def adopt(job: Job) -> Job:
         alike = runs[fingerprint(job.config, without="precision")]
-        same = [run for run, config in alike if continued(job.config, config) == config]
+        same = [run for run, config in alike if is_run_of(job.config, config)]
         free = [run for run in same if run not in taken]
         if job.folder in same or not free:
             return job
@@ -75,7 +93,7 @@ def check_job(job: Job) -> None:
 
 
 def _check_same(folder: Path, old: TrainConfig, new: TrainConfig) -> None:
-    before, after = flatten_config(old.to_json()), flatten_config(new.to_json())
+    before, after = job_settings(old), job_settings(new)
     changed = [key for key in before | after if before.get(key) != after.get(key)]
     if changed:
         # Many values derive from the length, and the user knows only of the one that they typed.

@@ -16,10 +16,11 @@ from dqn_cli.records.run_folder import (
     write_config,
     write_summary,
 )
+from dqn_cli.records.sweep_definition import OWN
 from dqn_cli.training.progress import Progress
 from dqn_cli.training.settings import TrainConfig
 
-OWN, LOGS = ".sweep", "logs"  # In the sweep's folder, beside the jobs' folders.
+LOGS = "logs"  # In the sweep's folder, beside the jobs' folders.
 
 Status = Literal["finished", "failed", "interrupted", "waiting"]
 
@@ -60,7 +61,7 @@ class Job:
             partial.replace(self.own_file("json"))
 
     def posted(self) -> Progress | None:
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, TypeError):
             return Progress(**json.loads(self.own_file("json").read_bytes()))
         return None
 

@@ -6,26 +6,26 @@ This uses ask and tell, since Hydra's sweeper needs an Optuna that is several ve
 import json
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from dqn_cli.envs.human_scores import human_normalised
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.sweep_requests import SweepRequest
-from dqn_cli.records.atomic import write_atomically
-from dqn_cli.sweeps.configs import Configs, fingerprint
-from dqn_cli.sweeps.folder import check_folder, check_job
-from dqn_cli.sweeps.jobs import OWN, Job, Outcome
+from dqn_cli.records.sweep_definition import SEARCH, Definition, read_definition, write_definition
+from dqn_cli.records.user_code import code_digest
+from dqn_cli.sweeps.configs import Configs, fingerprint, stored_fingerprints
+from dqn_cli.sweeps.folder import check_folder, check_job, find_folder
+from dqn_cli.sweeps.jobs import Job, Outcome
 from dqn_cli.sweeps.names import default_folder, job_name
 from dqn_cli.sweeps.search_space import SearchSpace, check_comparable
+from dqn_cli.sweeps.study import open_study
 from dqn_cli.training.settings import TrainConfig
 
-JOURNAL, STUDY = "optuna.journal", "dqn"
-DEFINITION = f"{OWN}/search"
 RANDOM_TRIALS = 10  # Optuna's own number, which a short search cannot afford.
 
 
@@ -43,8 +43,11 @@ class Search:
             configs.append(self._check(point))
         check_comparable(configs)
         self._env_ids = list(dict.fromkeys(config.env.id for config in configs))
-        self._definition = json.dumps([request.axes, [fingerprint(config) for config in configs]])
-        self.folder = request.out or default_folder(self._env_ids, request.axes, self._definition)
+        self._fingerprints = [fingerprint(config) for config in configs]
+        axes, stored = json.loads(json.dumps(request.axes)), [one.to_json() for one in configs]
+        self._definition = Definition(axes, stored, list(map(code_digest, stored)))
+        default = default_folder(self._env_ids, axes, json.dumps([axes, self._fingerprints]))
+        self.folder = request.out or find_folder(default, self._is_in)
         self._check_folder()
         self.samples = [Job(self.folder, *pair) for pair in zip(points, configs, strict=True)]
         self.size = self._budget * len(self._space.repeats)
@@ -69,6 +72,9 @@ class Search:
         return []
 
     def tell(self, outcome: Outcome) -> None:
+        self._check_code(self._definition.code)
+        if outcome.status == "finished":
+            _check_job_code(outcome.job)
         number = int(outcome.job.point["trial"])
         outcomes = self._trials[number]
         outcomes[outcome.job] = outcome
@@ -98,13 +104,8 @@ class Search:
 
     @cached_property
     def _study(self) -> optuna.Study:
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        write_atomically(self.folder / DEFINITION, self._definition.encode())
-        # Unlike SQLite, a journal is safe on the network file system of a cluster.
-        storage = JournalStorage(JournalFileBackend(str(self.folder / JOURNAL)))
-        return optuna.create_study(
-            storage=storage, study_name=STUDY, direction="maximize", load_if_exists=True
-        )
+        write_definition(self.folder / SEARCH, self._definition)
+        return open_study(self.folder, self._space.axes.keys())
 
     def _sample_points(self) -> list[dict[str, str]]:
         first, *others = self._space.landmarks()
@@ -118,14 +119,31 @@ class Search:
             hint = " For whole numbers, write int(interval(1,5))." * ("integer" in str(error))
             raise UsageError(f"{error}{hint}") from error
 
+    def _is_in(self, folder: Path) -> bool:
+        if not (folder / SEARCH).exists():
+            return False
+        stored = read_definition(folder / SEARCH)
+        same_axes = list(stored.axes.items()) == list(self._definition.axes.items())
+        return same_axes and stored_fingerprints(stored) == self._fingerprints
+
     def _check_folder(self) -> None:
         check_folder(self.folder)
-        path = self.folder / DEFINITION
-        if path.exists() and path.read_text() != self._definition:
+        if not (self.folder / SEARCH).exists():
+            return
+        if not self._is_in(self.folder):
             raise UsageError(
                 f"{self.folder} holds a search with other settings, whose scores would mislead "
                 "this one. Only trials= and the launcher may change. Repeat the first command, or "
                 "choose another folder with out=."
+            )
+        self._check_code(read_definition(self.folder / SEARCH).code)
+
+    def _check_code(self, first: list[str | None] | None) -> None:
+        if first is not None and first != list(map(code_digest, self._definition.configs)):
+            raise UsageError(
+                f"Your code, or a file that it is given, has changed since the search in "
+                f"{self.folder} began, so its scores would mislead. Undo the change and repeat the "
+                "command, or start a new search in another folder with out=."
             )
 
     def _ask(self, number: int) -> FrozenTrial:
@@ -141,9 +159,6 @@ class Search:
 
     def _jobs_of(self, trial: FrozenTrial) -> list[Job]:
         if trial.state == TrialState.FAIL:  # Optuna cannot reopen it, so a retry is in vain.
-            return []
-        if not self._is_whole(trial):
-            self._fail(trial.number, "The search was killed while it chose this trial's values.")
             return []
         points = [self._space.point(trial.params) | repeat for repeat in self._space.repeats]
         try:
@@ -168,3 +183,12 @@ class Search:
         if len(self._env_ids) == 1:
             return fmean(mean for _, mean in returns)
         return fmean(human_normalised(env_id, mean) or 0 for env_id, mean in returns)
+
+
+def _check_job_code(job: Job) -> None:
+    """The change may have been undone since the job ran."""
+    if set(job.summary().get("code", [])) - {code_digest(job.config.to_json())}:
+        raise UsageError(
+            f"{job.folder} was trained under other code than the rest of the search, so its score "
+            "would mislead. Delete that folder, and repeat the command."
+        )
