@@ -66,6 +66,7 @@ def test_a_sweep_over_games_gets_every_figure_on_a_page_that_stands_alone(dqn):
     assert "published: Rainbow (noop_30min, 50M steps)" in outcome.out
     folder = Path("sweep/report")
     names = {"scores", "training_steps", "training_time", "aggregates", "profiles", "improvement"}
+    names |= {"evaluation_steps", "evaluation_time"}
     assert {path.stem for path in folder.glob("*.png")} == names
     assert all(Image.open(folder / f"{name}.png").width > 1000 for name in names)
     page = Page(folder / "index.html")

@@ -1,4 +1,5 @@
 import itertools
+import json
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from report_runs import write_events, write_run
 from dqn_cli.records.curves import read_curves
 from dqn_cli.report.analysis import analyse
 from dqn_cli.report.discovery import find_runs
+from dqn_cli.report.export import to_json
 
 NUMBERS = itertools.count()
 ENVS = ("CartPole-v1", "Acrobot-v1")
@@ -190,3 +192,116 @@ def test_other_environments_are_compared_by_rank_alone():
     ((method, _, probability),) = comparison.improvements
     assert not comparison.aggregates
     assert (method, probability.value) == ("agent.double=true", 3.5 / 4)
+
+
+def typed(settings):
+    return settings | {"overrides": list(settings)}
+
+
+@pytest.mark.parametrize("other", [typed({"agent.double": False}), {"agent.double": False}])
+def test_a_typed_value_is_never_taken_for_tuning(other):
+    add(typed({"agent.double": True}) | {"format_version": 2}, env=ENVS[0])
+    add(other | {"format_version": 2}, env=ENVS[1])
+    assert methods() == {"agent.double=false": 1, "agent.double=true": 1}
+
+
+def test_only_defaults_are_pooled_into_a_baseline():
+    for default, env in enumerate(ENVS, 5):
+        add({"agent.n_step": default}, env=env)
+        add(typed({"agent.n_step": default - 4}), env=env)
+    assert methods() == {
+        "agent.n_step=1": 1,
+        "agent.n_step=2": 1,
+        "agent.n_step=(per environment)": 2,
+    }
+
+
+def test_a_dataset_for_each_environment_is_one_method():
+    for env in ENVS:
+        add(env=env)
+        add(typed({"demos": [f"recordings/{env}"]}) | {"format_version": 2}, env=env)
+    assert methods() == {"demos=(per environment)": 2, "demos=[]": 2}
+
+
+def test_old_and_new_runs_of_one_setting_are_one_method():
+    add(seed=0)
+    newer = {"format_version": 2, "demos": [], "eval.episodes": None, "network.padding": "valid"}
+    add(newer | {"overrides": ["agent.gamma"]}, seed=1)
+    assert methods() == {"preset=fast": 2}
+
+
+@pytest.mark.parametrize("source", ["overrides", "definition", "names"])
+def test_a_label_shows_every_searched_key(source):
+    keys, points = ["agent.gamma", "optimizer.learning_rate"], [(0.9, 0.01), (0.95, 0.001)]
+    Path("runs/.sweep").mkdir(parents=True)
+    if source == "definition":
+        Path("runs/.sweep/search").write_text(json.dumps([dict.fromkeys(keys), []]))
+    for number, point in enumerate(points):
+        settings = dict(zip(keys, point, strict=True))
+        name = ",".join(f"{k}={v}" for k, v in settings.items()) if source == "names" else number
+        write_run(f"runs/{name}", typed(settings) if source == "overrides" else settings)
+    assert report().methods == [f"{keys[0]}={gamma} {keys[1]}={rate}" for gamma, rate in points]
+
+
+def test_runs_of_different_code_are_not_one_method():
+    for seed, (code, score) in enumerate([(["a"], 1), (["a"], 3), (["b"], 100), (["a", "b"], 7)]):
+        add(env="mine:Maze-v0", seed=seed, code=code, score=score)
+    add(env="mine:Maze-v0", seed=4, score=9)
+    assert {method: scores for (method, _), scores in finals().items()} == {
+        "preset=fast code=a": [1, 3],
+        "preset=fast code=b": [100],
+        "preset=fast code=a+b": [7],
+        "preset=fast code=(not recorded)": [9],
+    }
+
+
+def test_code_that_the_settings_explain_is_not_labelled():
+    for env in "a:A-v0", "b:B-v0":
+        add(env=env, code=[env])
+        add({"network.module": "nets:Wide"}, env=env, code=[f"{env} with nets"])
+        add(env=env, seed=1, status="failed", steps=0)
+    assert methods() == {"network.module=nets:Wide": 2, "network.module=null": 4}
+
+
+@pytest.mark.timeout(60)
+def test_a_config_that_aliases_itself_is_skipped():
+    add()
+    (add(seed=1) / "config.yaml").write_text("seed: 1\nenv: &env {id: x, again: *env}")
+    (problem,) = report().unreadable
+    assert "inside itself" in problem
+
+
+def test_episodes_count_whether_or_not_they_share_a_step():
+    run = add(score=10, steps=100)
+    count = (100, {"eval/greedy/mean_return": 12, "eval/greedy/episodes": 30})
+    write_events(
+        run / "eval/a", [count, *((100 + k, {"eval/greedy/return": 1}) for k in range(30))]
+    )
+    old = [(100, {"eval/greedy/return": 1})] * 20 + [(100, {"eval/greedy/mean_return": 99})]
+    write_events(run / "eval/b", old)
+    assert finals() == {("preset=fast", "evaluation, greedy"): [12]}
+
+
+def test_a_curve_of_one_point_is_kept():
+    for seed in range(2):
+        add(seed=seed, steps=4, score=seed)
+    add(seed=2, steps=4, score=9, scalars=[(2, {"eval/greedy/mean_return": 5})])
+    by_steps = [(c.seeds, np.array(c.band).tolist()) for c in report().curves[:2] if c.seeds == 2]
+    assert by_steps == [(2, [[4], [0.5], [0], [1]])]
+    assert report().curves[0].band.value.tolist() == [5, 9]
+
+
+def test_a_game_with_one_seed_leaves_the_interval_and_a_note():
+    for preset, bonus in ("a", 0), ("b", 10):
+        settings = {"preset": preset, "schedule.max_minutes": 1}
+        add(settings, env="pong", score=14.6, protocol="noop_30min", steps=5)
+        for seed, score in enumerate([1.7, 30.5]):  # Random play's score, and the human's.
+            add(settings, env="breakout", seed=seed, score=score + bonus, protocol="noop_30min")
+    (comparison,) = to_json(report())["comparisons"]
+    mean = next(one for one in comparison["aggregates"] if one["metric"] == "mean")
+    assert [mean["value"], mean["low"], mean["high"]] == pytest.approx([0.75, 0.5, 1])
+    single = "single seed on pong, which narrows the interval"
+    assert mean["notes"] == [single, "1 ended at the time budget"]
+    (improvement,) = comparison["improvements"]
+    assert (improvement["low"], improvement["high"]) == (0.25, 0.75)
+    assert improvement["notes"] == [single, "2 ended at the time budget"]

@@ -97,6 +97,7 @@ def _problems(report: "Report") -> list[str]:
 
     failed = [run for run in report.settings if run.summary.status == "failed"]
     lines = [f"Skipped a run: {problem}." for problem in report.unreadable]
+    lines += [f"Damaged events: {text}. What was lost is left out." for text in report.damage]
     lines += [f"No map of {problem}." for problem in report.unmapped]
     lines += [f"Failed: {run.folder}: {run.summary.error}" for run in failed[:SHOWN_FAILURES]]
     if len(failed) > SHOWN_FAILURES:

@@ -26,6 +26,10 @@ class Report:
     unmapped: list[str]  # Why each map that is missing could not be made.
 
     @property
+    def damage(self) -> list[str]:
+        return [text for run in self.settings for text in run.damage]
+
+    @property
     def envs(self) -> list[str]:
         return list(dict.fromkeys(group.env for group in self.groups))
 

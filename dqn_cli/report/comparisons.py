@@ -47,6 +47,21 @@ class Comparison:
     aggregates: list[Aggregate]  # Empty outside the 57 games that have human scores.
     published: dict[Paper, dict[str, Estimate]]
     improvements: list[Improvement]
+    results: dict[str, list[Result]]  # Each method's, on each of `envs`.
+
+    def notes(self, *methods: str) -> list[str]:
+        """Say what weakens a statistic of these methods."""
+        rows = [self.results[method] for method in methods]
+        results, notes = [result for row in rows for result in row], []
+        single = sorted({result.group.env for result in results if len(result.runs) == 1})
+        if not all(map(_has_interval, rows)):
+            notes.append("single seed")
+        elif single:
+            where = ", ".join(single) if len(single) <= 3 else f"{len(single)} environments"
+            notes.append(f"single seed on {where}, which narrows the interval")
+        if early := sum(run.ended_early for result in results for run in result.runs):
+            notes.append(f"{early} ended at the time budget")
+        return notes
 
 
 def compare(results: Sequence[Result]) -> Iterator[Comparison]:
@@ -69,7 +84,8 @@ def compare(results: Sequence[Result]) -> Iterator[Comparison]:
             left_out,
             _aggregates(chosen) if normalise else [],
             _published(envs, measure) if normalise else {},
-            _improvements({m: [result.scores for result in row] for m, row in chosen.items()}),
+            _improvements(chosen),
+            chosen,
         )
 
 
@@ -137,12 +153,23 @@ def _metrics(scores: Scores) -> dict[str, Estimate]:
     return metrics
 
 
-def _improvements(table: Mapping[str, list[np.ndarray]]) -> list[Improvement]:
+def _improvements(results: Mapping[str, Sequence[Result]]) -> list[Improvement]:
     """Ranks within an environment are all that this needs, so raw returns will do."""
+    table = {method: [result.scores for result in row] for method, row in results.items()}
     chance = estimates.probability_of_improvement
     field = [np.concatenate(runs) for runs in zip(*table.values(), strict=True)]
     ranked = sorted(table, key=lambda method: -float(chance(*table[method], *field)))
     pairs = list(itertools.combinations(ranked, 2))
     if len(ranked) > MAX_METHODS_IN_PAIRS:
         pairs = pairs[: len(ranked) - 1]
-    return [Improvement(a, b, estimate(chance, [*table[a], *table[b]])) for a, b in pairs]
+    improvements = []
+    for a, b in pairs:
+        probability = estimate(chance, [*table[a], *table[b]])
+        if not (_has_interval(results[a]) and _has_interval(results[b])):
+            probability = Estimate(probability.value)
+        improvements.append(Improvement(a, b, probability))
+    return improvements
+
+
+def _has_interval(row: Sequence[Result]) -> bool:
+    return any(len(result.runs) > 1 for result in row)

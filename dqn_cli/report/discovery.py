@@ -7,7 +7,7 @@ from pathlib import Path
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.records.run_folder import CHECKPOINTS, CONFIG, SUMMARY
 
-RUN_PARTS = {CHECKPOINTS, "state", "eval"}  # They can be large, and hold no other run.
+RUN_PARTS = {CHECKPOINTS, "state", "eval", "pretrain"}  # They can be large, and hold no other run.
 
 
 def find_runs(paths: Sequence[Path]) -> list[Path]:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from dqn_cli.envs.suites import SUITES
 
@@ -54,20 +53,16 @@ def profile(thresholds: np.ndarray, tasks: Sequence[np.ndarray]) -> Band:
 def _bootstrap(
     statistic: Statistic, tasks: Sequence[np.ndarray], resamples: int
 ) -> tuple[np.ndarray, ...]:
-    """Return the statistic and its percentile interval, drawing runs again within each task."""
+    """Return the statistic and its percentile interval, drawing runs again within each task.
+
+    A task with one run adds no width. SciPy's bootstrap refuses such a task.
+    """
     value = statistic(*tasks)
-    if any(task.shape[-1] < 2 for task in tasks):
+    if all(task.shape[-1] < 2 for task in tasks):
         return (value,)
-    interval = stats.bootstrap(
-        tasks,  # SciPy resamples each on its own, which is the stratified bootstrap.
-        lambda *drawn, axis: statistic(*drawn),
-        n_resamples=resamples,
-        vectorized=True,
-        axis=-1,
-        method="percentile",
-        rng=np.random.default_rng(0),  # The same runs always give the same report.
-    ).confidence_interval
-    return value, interval.low, interval.high
+    random = np.random.default_rng(0)  # The same runs always give the same report.
+    drawn = [t[..., random.integers(t.shape[-1], size=(resamples, t.shape[-1]))] for t in tasks]
+    return value, *np.percentile(statistic(*drawn), [2.5, 97.5], axis=-1)
 
 
 def mean(*tasks: np.ndarray) -> np.ndarray:

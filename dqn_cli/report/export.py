@@ -31,11 +31,12 @@ def to_json(report: Report) -> Row:
             for comparison in report.comparisons
         ],
         "runs": [
-            _run(group, run) | {"settings": report.settings[run]}
+            _run(group, run) | {"settings": report.settings[run], "damage": run.damage}
             for group in report.groups
             for run in group.runs
         ],
         "unreadable": report.unreadable,
+        "damage": report.damage,
     }
 
 
@@ -46,7 +47,7 @@ def to_csv_files(report: Report) -> dict[str, bytes]:
                 yield _measure(one.measure) | {"envs": " ".join(one.envs)} | row
 
     tables = {
-        "groups": (_result(r) | {"notes": "; ".join(r.notes)} for r in report.results),
+        "groups": map(_result, report.results),
         "runs": _run_rows(report),
         "curves": _curves(report),
         "aggregates": each_comparison(_aggregates),
@@ -114,12 +115,15 @@ def _curves(report: Report) -> Iterator[Row]:
 def _aggregates(comparison: Comparison) -> Iterator[Row]:
     for one in comparison.aggregates:
         for metric, estimate in one.metrics.items():
-            yield {"method": one.method, "metric": metric} | estimate._asdict()
+            about = {"method": one.method, "metric": metric}
+            yield about | estimate._asdict() | {"notes": comparison.notes(one.method)}
 
 
 def _improvements(comparison: Comparison) -> Iterator[Row]:
     for one in comparison.improvements:
-        yield {"method": one.method, "over": one.over} | one.probability._asdict()
+        about = {"method": one.method, "over": one.over}
+        notes = comparison.notes(one.method, one.over)
+        yield about | one.probability._asdict() | {"notes": notes}
 
 
 def _profiles(comparison: Comparison) -> Iterator[Row]:
@@ -143,6 +147,8 @@ def _csv(rows: list[Row]) -> bytes:
 
 def _cell(value: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(value, list):
+        value = "; ".join(value)
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"
     return value

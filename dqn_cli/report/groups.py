@@ -50,8 +50,10 @@ class Result(NamedTuple):
             notes.append("unfinished")
         if len(self.runs) == 1:
             notes.append("single seed")
-        if group.finished and (early := sum(map(_ended_early, self.runs))):
+        if group.finished and (early := sum(run.ended_early for run in self.runs)):
             notes.append(f"{early} ended at the time budget")
+        if damaged := sum(bool(run.damage) for run in group.counted):
+            notes.append(f"{damaged} with damaged events")
         reasons = Counter(filter(None, map(group.exclusion, group.runs)))
         if self.runs:
             reasons["without this measure"] = len(group.counted) - len(self.runs)
@@ -75,12 +77,6 @@ def _counted(runs: list[Run]) -> list[Run]:
     # A second run of one seed is no new evidence, and would narrow the interval.
     ranked = sorted(finished or sound, key=lambda run: (run.summary.steps, len(run.scores)))
     return sorted({run.seed: run for run in ranked}.values(), key=lambda run: run.seed)
-
-
-def _ended_early(run: Run) -> bool:
-    settings = run.settings
-    budget, total = settings.get("schedule.max_minutes"), settings.get("schedule.total_steps", 0)
-    return bool(budget) and run.summary.steps < total
 
 
 def final_results(groups: Sequence[Group]) -> list[Result]:

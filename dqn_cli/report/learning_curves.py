@@ -1,5 +1,6 @@
 """A group's mean return over training, against steps and against wall time."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -33,11 +34,24 @@ def learning_curves(groups: Sequence[Group]) -> Iterator[LearningCurve]:
                 lines = [(getattr(history, axis), history.returns) for history in histories]
                 if measure.kind == TRAINING:
                     lines = [_smooth(*line) for line in lines]
-                lines = [(x, returns) for x, returns in lines if len(x) > 1]
-                if lines:
-                    grid = _shared_grid([x for x, _ in lines], to_the_last=axis == "wall_s")
-                    curves = np.stack([np.interp(grid, *line) for line in lines], axis=-1)
-                    yield LearningCurve(group, measure, axis, len(lines), mean_band(grid, curves))
+                # A seed with one point would shrink the span that the others share to that point.
+                long, points = [], defaultdict(list)
+                for x, returns in lines:
+                    if len(x) > 1:
+                        long.append((x, returns))
+                    else:
+                        points[x[0] if axis == "steps" else None].append((x, returns))
+                for alike in filter(None, [long, *points.values()]):
+                    if band := _band(alike, to_the_last=axis == "wall_s"):
+                        yield LearningCurve(group, measure, axis, len(alike), band)
+
+
+def _band(lines: list[tuple[np.ndarray, np.ndarray]], to_the_last: bool) -> Band | None:
+    """Leave out the points that depend on events which a seed has lost."""
+    grid = _shared_grid([x for x, _ in lines], to_the_last)
+    curves = np.stack([np.interp(grid, *line) for line in lines], axis=-1)
+    known = np.isfinite(curves).all(axis=-1)
+    return mean_band(grid[known], curves[known]) if known.any() else None
 
 
 def _smooth(x: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """Sort runs into methods, each named by the few settings that tell it from the others.
 
-Only runs of one environment are ever told apart. What differs between environments is taken for
-their tuning, so one method lines up across them.
+Only a default that differs between environments is taken for their tuning, so that one method lines
+up across them. A value that the user typed never is.
 """
 
 import json
@@ -12,12 +12,9 @@ from typing import Any, NamedTuple
 
 from dqn_cli.report.runs import Run
 from dqn_cli.report.wording import printable
+from dqn_cli.training.resumable import NO_EFFECT
 
-# These cannot change what a run learns. The environment and the seed are handled apart.
-IGNORED = re.compile(
-    r"(checkpoint|log)\..*|seed|env\.(id|workers)|replay\.placement|eval\.(every_steps|episodes)"
-)
-UNSET, PER_ENV = "(unset)", "(per environment)"
+UNSET, PER_ENV, NOT_RECORDED = "(unset)", "(per environment)", "(not recorded)"
 
 
 class _Variant(NamedTuple):
@@ -25,27 +22,55 @@ class _Variant(NamedTuple):
 
     env: str
     values: dict[str, str]
+    typed: set[str]  # The keys that the user set in any of the runs.
     runs: list[Run]
+
+
+_Method = tuple[dict[str, str], list[_Variant]]  # A label's values, and who has them.
 
 
 def find_methods(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """Return each method's label with its runs."""
-    variants = _variants(runs)
-    keys = list(variants[0].values)
-    methods = {}
-    for label, members in _split(variants, {}):
+    variants, codes = _variants(runs), _code_labels(runs)
+    keys = _differing_keys(variants)
+    methods = defaultdict(list)
+    for label, members in _split_by_preset(variants, keys):
         label = label or {"preset": members[0].values.get("preset", UNSET)}
         order = [key for key in dict.fromkeys(["preset", *keys]) if key in label]
-        text = printable(" ".join(f"{key}={label[key]}" for key in order))
-        methods[text] = [run for variant in members for run in variant.runs]
-    return methods
+        text = " ".join(f"{key}={label[key]}" for key in order)
+        for run in (run for variant in members for run in variant.runs):
+            methods[printable(f"{text} code={codes[run]}" if run in codes else text)].append(run)
+    return dict(methods)
 
 
 def differing_settings(runs: Sequence[Run]) -> dict[Run, dict[str, str]]:
     """Return each run's value of every setting that is not the same in all of them."""
-    variants = _variants(runs)
-    keys = [key for key in variants[0].values if len({v.values[key] for v in variants}) > 1]
-    return {run: {key: v.values[key] for key in keys} for v in variants for run in v.runs}
+    variants, codes = _variants(runs), _code_labels(runs)
+    keys = _differing_keys(variants)
+    settings = {run: {key: v.values[key] for key in keys} for v in variants for run in v.runs}
+    if codes:
+        return {run: values | {"code": codes.get(run, "")} for run, values in settings.items()}
+    return settings
+
+
+def _differing_keys(variants: list[_Variant]) -> list[str]:
+    return [key for key in variants[0].values if len({v.values[key] for v in variants}) > 1]
+
+
+def _code_labels(runs: Sequence[Run]) -> dict[Run, str]:
+    """Label the runs that name the same code on one environment, and found different code."""
+    digests, peers = {run: "+".join(run.summary.code) for run in runs}, defaultdict(set)
+    for run in runs:
+        if run.summary.steps:  # One that never began has recorded none.
+            peers[run.env, run.named_code].add(digests[run])
+    disputed = {key: seen for key, seen in peers.items() if len(seen) > 1}
+    # A network's version is the same one on other environments.
+    versions = set().union(*disputed.values()) - {""}
+    return {
+        run: digest or NOT_RECORDED
+        for run, digest in digests.items()
+        if (run.env, run.named_code) in disputed or digest in versions
+    }
 
 
 def _variants(runs: Sequence[Run]) -> list[_Variant]:
@@ -57,12 +82,18 @@ def _variants(runs: Sequence[Run]) -> list[_Variant]:
             absent.setdefault(key, UNSET)
             if not value and not key.startswith("env.kwargs."):
                 absent[key] = _text(value)
-    absent = {key: text for key, text in absent.items() if not IGNORED.fullmatch(key)}
+    absent = {
+        key: text
+        for key, text in absent.items()
+        if key not in ("seed", "env.id") and not key.startswith(NO_EFFECT)
+    }
     variants: dict[tuple[str, ...], _Variant] = {}
     for run in runs:
         values = absent | {k: _text(value) for k, value in run.settings.items() if k in absent}
         identity = run.env, *values.values()
-        variants.setdefault(identity, _Variant(run.env, values, [])).runs.append(run)
+        variant = variants.setdefault(identity, _Variant(run.env, values, set(), []))
+        variant.typed.update(run.typed)
+        variant.runs.append(run)
     return list(variants.values())
 
 
@@ -75,20 +106,44 @@ def _text(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
 
 
+def _split_by_preset(variants: list[_Variant], differing: list[str]) -> Iterator[_Method]:
+    """Presets differ in many settings, and their names say more than any of those."""
+    presets = defaultdict(list)
+    for variant in sorted(variants, key=lambda v: _natural(v.values.get("preset", UNSET))):
+        presets[variant.values.get("preset", UNSET)].append(variant)
+    for preset, members in presets.items():
+        typed = {
+            key: {variant.values[key] for variant in members if key in variant.typed}
+            for key in differing
+            if key != "preset" and any(key in variant.typed for variant in members)
+        }
+        # No dataset can serve two environments, so one for each is one method.
+        with_demos = {(v.env, v.values["demos"]) for v in members if v.values["demos"] != "[]"}
+        if 1 < len(with_demos) == len(dict(with_demos)):
+            members = [_with_pooled_demos(variant) for variant in members]
+            typed["demos"] = {PER_ENV}
+        yield from _split(members, {"preset": preset} if len(presets) > 1 else {}, typed)
+
+
+def _with_pooled_demos(variant: _Variant) -> _Variant:
+    if variant.values["demos"] == "[]":
+        return variant
+    return variant._replace(values=variant.values | {"demos": PER_ENV})
+
+
 def _split(
-    variants: list[_Variant], label: dict[str, str]
-) -> Iterator[tuple[dict[str, str], list[_Variant]]]:
-    """Add one setting at a time to the label, until no two variants share an environment."""
-    # Presets differ in many settings, and their names say more than any of those.
-    if len({variant.values.get("preset") for variant in variants}) > 1:
-        key = "preset"
+    variants: list[_Variant], label: dict[str, str], typed: dict[str, set[str]]
+) -> Iterator[_Method]:
+    """Add the `typed` keys to the label, then others until no two variants share an environment."""
+    if unlabelled := [key for key in typed if key not in label]:
+        key = unlabelled[0]
     elif len({variant.env for variant in variants}) < len(variants):
         key = min(variants[0].values, key=lambda key: _confusion(variants, key))
     else:
         yield label, variants
         return
-    for value, branch in _branches(variants, key).items():
-        yield from _split(branch, label | {key: value})
+    for value, branch in _branches(variants, key, typed.get(key)).items():
+        yield from _split(branch, label | {key: value}, typed)
 
 
 def _confusion(variants: list[_Variant], key: str) -> tuple[int, int, bool]:
@@ -102,18 +157,19 @@ def _confusion(variants: list[_Variant], key: str) -> tuple[int, int, bool]:
     return pairs, len(values), key != "schedule.total_steps"
 
 
-def _branches(variants: list[_Variant], key: str) -> dict[str, list[_Variant]]:
+def _branches(
+    variants: list[_Variant], key: str, typed: set[str] | None
+) -> dict[str, list[_Variant]]:
     by_env = defaultdict(set)
     for variant in variants:
         by_env[variant.env].add(variant.values[key])
     values = sorted(set.union(*by_env.values()), key=_natural)
-    names = _short_names(values)
-    if key != "preset":
-        # Against one value tried everywhere, each environment's own default is the same baseline.
-        shared = set.intersection(*(seen for seen in by_env.values() if len(seen) > 1))
-        own = [value for value in values if value not in shared]
-        if len(own) > 1 and all(len(seen - shared) <= 1 for seen in by_env.values()):
-            names |= dict.fromkeys(own, PER_ENV)
+    names = _short_names(list({*values, *(typed or ())}))
+    # Against values that were tried on purpose, each environment's default is the same baseline.
+    tried = typed or set.intersection(*(seen for seen in by_env.values() if len(seen) > 1))
+    own = [value for value in values if value not in tried]
+    if len(own) > 1 and all(len(seen - tried) <= 1 for seen in by_env.values()):
+        names |= dict.fromkeys(own, PER_ENV)
     branches: dict[str, list[_Variant]] = {names[value]: [] for value in values}
     for variant in variants:
         branches[names[variant.values[key]]].append(variant)

@@ -1,19 +1,22 @@
 """One run, read from its files as plain data, so that any version's runs can be reported."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
+from dqn_cli.errors import UsageError
 from dqn_cli.records.curves import Curve, read_curves
-from dqn_cli.records.run_folder import CONFIG, SUMMARY
+from dqn_cli.records.run_folder import CONFIG, SUMMARY, read_config
+from dqn_cli.records.user_code import Named, named_code
+from dqn_cli.report.configs import dotted_settings, typed_keys
+from dqn_cli.report.damage import evaluation_damage, training_damage
+from dqn_cli.report.summary import RETURN, SPEED, WALL, Evaluation, Summary
 
-RETURN, WALL, SPEED = "train/return", "time/wall_s", "speed/steps_per_s"
 EVALUATION, TRAINING = "evaluation", "training"
 
 
@@ -34,25 +37,7 @@ class Measure(NamedTuple):
 class History(NamedTuple):
     steps: np.ndarray  # [points]
     wall_s: np.ndarray  # [points]
-    returns: np.ndarray  # [points]
-
-
-class _Evaluation(BaseModel):
-    steps: int
-    mean_return: float
-    episodes: int = 0
-    protocol: str
-
-
-class Summary(BaseModel):
-    """The part of summary.json that a report needs. A job that failed early has little of it."""
-
-    status: str = "running"
-    steps: int = 0
-    wall_s: float = 0.0
-    train_return: float | None = None
-    eval: _Evaluation | None = None
-    error: str | None = None
+    returns: np.ndarray  # [points]; NaN where events were lost.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,18 +46,39 @@ class Run:
     env: str
     seed: int
     settings: dict[str, Any]  # config.yaml, by dotted key.
+    typed: set[str]  # The settings that the user chose.
+    named_code: tuple[Named, ...]
     summary: Summary
     scores: dict[Measure, float]  # At the run's last step.
     histories: dict[Measure, History]
+    damage: list[str]  # To its event files.
+
+    @property
+    def ended_early(self) -> bool:
+        total = self.settings.get("schedule.total_steps", 0)
+        return bool(self.settings.get("schedule.max_minutes")) and self.summary.steps < total
 
 
 def read_run(folder: Path) -> Run:
-    settings, summary = _read_settings(folder / CONFIG), _read_summary(folder / SUMMARY)
+    config, summary = _read_config(folder), _read_summary(folder / SUMMARY)
+    settings = dotted_settings(config)
+    if not (isinstance(settings.get("env.id"), str) and isinstance(settings.get("seed"), int)):
+        raise UnreadableRun(f"{folder / CONFIG} has no env.id and seed")
     curves = read_curves(folder, (RETURN, WALL, SPEED, "eval/"))
-    clock = _clock(curves, summary)
+    damage, evaluations = training_damage(folder, curves, summary), list(_evaluations(curves))
+    for logdir in sorted(folder.glob("eval/*/")):
+        later = list(_evaluations(logged := read_curves(logdir, ("eval/",))))
+        damage += evaluation_damage(logdir, logged, sum(one.episodes for one in later))
+        evaluations += later
+    if summary.eval:  # It goes last to win a tie, since events round their values to float32.
+        evaluations.append(summary.eval)
+    clock, holes = _clock(curves, summary), [steps for one in damage for steps in one.steps]
 
     def history(steps: np.ndarray, returns: np.ndarray) -> History:
         steps, returns = steps[np.isfinite(returns)], returns[np.isfinite(returns)]
+        if len(steps) > 1:  # No line may be drawn across a hole.
+            places = steps.searchsorted(holes)
+            steps, returns = np.insert(steps, places, holes), np.insert(returns, places, np.nan)
         return History(steps, np.interp(steps, *clock), returns)
 
     departures = [key for key in ("sticky", "flicker") if settings.get(f"env.{key}")]
@@ -80,7 +86,7 @@ def read_run(folder: Path) -> Run:
     scores, histories = {training: summary.train_return}, {}
     if RETURN in curves:
         histories[training] = history(curves[RETURN].steps, curves[RETURN].values)
-    for protocol, by_step in _evaluations(folder, curves, summary).items():
+    for protocol, by_step in _by_protocol(evaluations).items():
         measure = Measure(EVALUATION, protocol)
         histories[measure] = history(*np.array(sorted(by_step.items())).T)
         # An earlier checkpoint may have been picked for its score, so only the last one is final.
@@ -90,29 +96,21 @@ def read_run(folder: Path) -> Run:
         settings["env.id"],
         settings["seed"],
         settings,
+        typed_keys(folder, config, settings),
+        tuple(named_code(config)),
         summary,
         {m: score for m, score in scores.items() if score is not None and math.isfinite(score)},
         {m: history for m, history in histories.items() if len(history.steps)},
+        [one.text for one in damage],
     )
 
 
-def _read_settings(path: Path) -> dict[str, Any]:
+def _read_config(folder: Path) -> dict[str, Any]:
     try:
-        config = yaml.load(path.read_bytes(), yaml.CSafeLoader)  # Ten times safe_load's speed.
-    except (yaml.YAMLError, ValueError) as error:
-        raise UnreadableRun(f"{path} is not YAML") from error
-    settings = dict(_flatten(config)) if isinstance(config, dict) else {}
-    if not (isinstance(settings.get("env.id"), str) and isinstance(settings.get("seed"), int)):
-        raise UnreadableRun(f"{path} has no env.id and seed")
-    return settings
-
-
-def _flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
+        return read_config(folder)
+    except UsageError as error:
+        cause = str(error).rstrip(".")
+        raise UnreadableRun(cause if str(folder) in cause else f"{folder}: {cause}") from error
 
 
 def _read_summary(path: Path) -> Summary:
@@ -132,31 +130,33 @@ def _clock(curves: dict[str, Curve], summary: Summary) -> tuple[np.ndarray, np.n
         steps, seconds = curves[RETURN].steps, curves[RETURN].elapsed_s
     else:
         steps, seconds = np.array([summary.steps]), np.array([summary.wall_s])
+    if steps[-1] < summary.steps and seconds[-1] < summary.wall_s:
+        steps, seconds = np.append(steps, summary.steps), np.append(seconds, summary.wall_s)
     return np.append(0, steps), np.append(0, seconds)
 
 
-def _evaluations(
-    folder: Path, curves: dict[str, Curve], summary: Summary
-) -> dict[str, dict[int, float]]:
+def _by_protocol(found: list[Evaluation]) -> dict[str, dict[int, float]]:
     """Return each protocol's mean return by step. Of two at one step, more episodes win."""
-    found = list(_logged_evaluations(curves))
-    for logdir in sorted(folder.glob("eval/*/")):
-        found += _logged_evaluations(read_curves(logdir, ("eval/",)))
-    if summary.eval:  # It goes last to win a tie, since events round their values to float32.
-        found.append(summary.eval)
     evaluations: dict[str, dict[int, float]] = {}
     for one in sorted(found, key=lambda one: one.episodes):
         evaluations.setdefault(one.protocol, {})[one.steps] = one.mean_return
     return evaluations
 
 
-def _logged_evaluations(curves: dict[str, Curve]) -> Iterator[_Evaluation]:
+def _evaluations(curves: dict[str, Curve]) -> Iterator[Evaluation]:
     for tag, means in curves.items():
         if tag.startswith("eval/") and tag.endswith("/mean_return"):
             protocol = tag.removeprefix("eval/").removesuffix("/mean_return")
-            returns = curves.get(f"eval/{protocol}/return")  # Only `dqn eval` logs each episode.
             for steps, mean in zip(means.steps, means.values, strict=True):
-                episodes = int(np.sum(returns.steps == steps)) if returns else 0
-                yield _Evaluation(
+                episodes = _episodes(curves, f"eval/{protocol}", steps)
+                yield Evaluation(
                     steps=int(steps), mean_return=mean, episodes=episodes, protocol=protocol
                 )
+
+
+def _episodes(curves: dict[str, Curve], prefix: str, steps: float) -> int:
+    """Events with no count have every return at the checkpoint's step, or have no returns."""
+    if counts := curves.get(f"{prefix}/episodes"):
+        return int(counts.values[counts.steps == steps].max(initial=0))
+    returns = curves.get(f"{prefix}/return")
+    return int(np.sum(returns.steps == steps)) if returns else 0

@@ -64,6 +64,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     aggregates = [
         {"method": one.method, "steps": span(one.steps), "seeds": span(one.seeds)}
         | _metric_cells(one.metrics)
+        | {"notes": "; ".join(comparison.notes(one.method))}
         for one in comparison.aggregates
     ]
     aggregates += [
@@ -76,6 +77,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
             "beats": one.over,
             "probability": f"{one.probability.value:.2f}",
             "95% interval": interval(one.probability, "{:.2f}".format),
+            "notes": "; ".join(comparison.notes(one.method, one.over)),
         }
         for one in comparison.improvements
     ]

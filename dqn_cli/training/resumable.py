@@ -4,6 +4,15 @@ from dqn_cli.errors import UsageError
 from dqn_cli.settings import flatten_config
 from dqn_cli.training.settings import TrainConfig
 
+# These cannot change what a run learns, so a report ignores them too.
+NO_EFFECT = (
+    "replay.placement",
+    "env.workers",
+    "checkpoint.",
+    "eval.every_steps",
+    "eval.episodes",
+    "log.",
+)
 CHANGEABLE = (
     "schedule.total_steps",
     "schedule.max_minutes",
@@ -12,18 +21,12 @@ CHANGEABLE = (
     "optimizer.final_rate_share",
     "optimizer.anneal_steps",
     "precision",
-    "replay.placement",
-    "env.workers",
-    "checkpoint.",
-    "eval.every_steps",
-    "eval.episodes",
-    "log.",
-    "overrides",
+    *NO_EFFECT,
 )
 
 
 def cannot_apply(key: str, value: object, old: object) -> UsageError:
-    keys = ", ".join(key + "*" * key.endswith(".") for key in CHANGEABLE)
+    keys = ", ".join(f"{key}*" if key.endswith(".") else key for key in CHANGEABLE)
     return UsageError(
         f"{key}={value} cannot apply to a resumed run, which has {key}={old}. A resume can change "
         f"{keys}. For anything else, start a new run from these weights with init=."
@@ -31,9 +34,9 @@ def cannot_apply(key: str, value: object, old: object) -> UsageError:
 
 
 def check_resumable(old: TrainConfig, new: TrainConfig) -> None:
-    before, after = flatten_config(old.to_json()), flatten_config(new.to_json())
+    before, after = _fixed_settings(old), _fixed_settings(new)
     for key in before | after:
-        if before.get(key) != after.get(key) and not key.startswith(CHANGEABLE):
+        if before.get(key) != after.get(key):
             raise cannot_apply(key, after.get(key), before.get(key))
     spent = new.optimizer.anneal_steps <= old.schedule.total_steps < new.schedule.total_steps
     if spent and new.optimizer.final_rate_share == 0:
@@ -45,5 +48,9 @@ def check_resumable(old: TrainConfig, new: TrainConfig) -> None:
 
 def identity(config: TrainConfig) -> str:
     """Return what stays the same over all the resumes of a run."""
+    return repr(list(_fixed_settings(config).items()))
+
+
+def _fixed_settings(config: TrainConfig) -> dict[str, object]:
     flat = flatten_config(config.to_json()).items()
-    return repr([(key, value) for key, value in flat if not key.startswith(CHANGEABLE)])
+    return {key: value for key, value in flat if not key.startswith((*CHANGEABLE, "overrides"))}

@@ -105,6 +105,10 @@ def wrap(label: str, width: int = 52) -> str:
 
 
 def draw_band(axes: Axes, band: Band, colour: str, style: Any = "-") -> Artist:
+    if len(band.x) == 1:
+        if band.low is not None and band.high is not None:
+            axes.vlines(band.x, band.low, band.high, color=colour, alpha=0.35, linewidth=3)
+        return axes.plot(band.x, band.value, "o", color=colour, markersize=4, clip_on=False)[0]
     if band.low is not None and band.high is not None:
         axes.fill_between(band.x, band.low, band.high, color=colour, alpha=0.18, linewidth=0)
     return axes.plot(band.x, band.value, color=colour, linestyle=style)[0]

@@ -5,7 +5,7 @@ from dqn_cli.report.figures import canvas
 from dqn_cli.report.figures.canvas import Mark, Palette, Picture
 from dqn_cli.report.wording import paper_label, printable, span
 
-INTERVALS = "Intervals are 95% stratified bootstraps, and need two seeds in every environment."
+INTERVALS = "Intervals are 95% stratified bootstraps, to which a single seed adds no width."
 
 
 def draw_aggregates(comparison: Comparison, palette: Palette) -> Picture:
@@ -31,7 +31,7 @@ def draw_aggregates(comparison: Comparison, palette: Palette) -> Picture:
         caption += " Atari-5 predicts the median over all 57 games from five of them."
     if theirs:
         caption += " Diamonds are from published scores on the same games, one number for each."
-    return canvas.finish(figure, "Scores over games", f"{caption} {INTERVALS}")
+    return canvas.finish(figure, "Scores over games", f"{caption} {_caveats(comparison)}")
 
 
 def draw_profiles(comparison: Comparison, palette: Palette) -> Picture:
@@ -48,7 +48,7 @@ def draw_profiles(comparison: Comparison, palette: Palette) -> Picture:
     axes.margins(x=0)
     axes.grid()
     canvas.add_legend(figure, entries)
-    caption = f"A higher curve is better. {INTERVALS}"
+    caption = f"A higher curve is better. {_caveats(comparison)}"
     return canvas.finish(figure, "Performance profiles", caption)
 
 
@@ -68,9 +68,15 @@ def draw_improvement(comparison: Comparison, palette: Palette) -> Picture:
     axes.set_title(_scope(comparison))
     caption = (
         "The chance that a run of the first method beats a run of the second, on an environment "
-        f"drawn at random. It says nothing of the margin. {INTERVALS}"
+        f"drawn at random. It says nothing of the margin. {_caveats(comparison)}"
     )
     return canvas.finish(figure, "Probability of improvement", caption)
+
+
+def _caveats(comparison: Comparison) -> str:
+    if comparison.notes(*comparison.results):
+        return f"{INTERVALS} See the notes in the table."
+    return INTERVALS
 
 
 def _scope(comparison: Comparison) -> str:

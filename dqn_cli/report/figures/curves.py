@@ -47,10 +47,13 @@ def draw_curves(curves: Sequence[LearningCurve], palette: Palette) -> Picture:
             line = canvas.draw_band(
                 axes, band, palette[group.method], style if group.finished else ":"
             )
-            ours[labels[curve]] = line
+            if len(band.x) > 1 or labels[curve] not in ours:
+                ours[labels[curve]] = line
         if kind == TRAINING and by_steps:
             published |= _draw_published(axes, env, max(curve.band.x[-1] for curve in here))
         axes.set_title(canvas.wrap(env, int(13 * width_in)))
+        axes.update_datalim([(0, here[0].band.value[0])])  # A lone point needs a margin too.
+        axes.autoscale_view()
         axes.set_xlim(left=0)
         axes.grid()
         if index >= len(envs) - columns:
@@ -64,6 +67,8 @@ def draw_curves(curves: Sequence[LearningCurve], palette: Palette) -> Picture:
         if by_steps
         else "until the slowest ends. A seed that has ended keeps its last return."
     )
+    if any(len(curve.band.x) == 1 for curve in curves):
+        caption += " A dot stands for seeds that have only one point."
     if kind == TRAINING:
         caption += f" Each run's episodes, which explore, are averaged within {WINDOWS} windows."
     if published:
