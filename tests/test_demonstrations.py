@@ -3,12 +3,14 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
 import minari
 import numpy as np
 import pytest
+from minari.dataset.minari_storage import MinariStorage
 from viewing import LAMP, untrained
 
 from dqn_cli.envs.make import make_envs
@@ -77,7 +79,7 @@ def test_a_recording_gives_what_the_environment_would(recorded, changed, steps):
     record(recorded, steps)
     env, spaces = environment(f"{recorded} {changed}")
     expected = play(make_envs(env, spaces, 1), spaces, steps)
-    demonstrations = open_demonstrations(Path("data"), env, spaces)
+    demonstrations = open_demonstrations(["data"], env, spaces)
     read = list(demonstrations.timesteps())
     assert demonstrations.steps == steps == len(read) - 1
     assert demonstrations.episodes == sum(step.first[0] for _, step in expected[:-1]) > 1
@@ -137,19 +139,19 @@ def collect(env, name, **options):
 def test_other_peoples_datasets_open_by_id_or_folder():
     timed = gymnasium.wrappers.RecordEpisodeStatistics(gymnasium.make("CartPole-v1"))
     theirs, (env, spaces) = collect(timed, "them/cart-v0"), environment("env=cartpole")
-    by_id = open_demonstrations(Path("them/cart-v0"), env, spaces)
+    by_id = open_demonstrations(["them/cart-v0"], env, spaces)
     steps = [step for _, step in by_id.timesteps()]
     assert (by_id.steps, by_id.episodes) == (10, 2)
     assert [step.truncated[0] for step in steps[1:]] == [False] * 4 + [True] + [False] * 4 + [True]
     assert_same(steps[5].final_observation.vector, theirs[0].observations[-1:])
     assert_same(steps[5].observation.vector, theirs[1].observations[:1])
     shutil.copytree(theirs.spec.data_path, "copy")
-    assert open_demonstrations(Path("copy"), env, spaces).steps == by_id.steps
+    assert open_demonstrations(["copy"], env, spaces).steps == by_id.steps
 
     collect(gymnasium.make("Taxi-v4"), "taxi-v0")
     collect(gymnasium.make("Taxi-v4"), "masks-v0", record_infos=True)
     collect(gymnasium.wrappers.ClipReward(gymnasium.make("CartPole-v1"), 0, 0.5), "clipped-v0")
-    masked = open_demonstrations(Path("masks-v0"), *environment("env=Taxi-v4"))
+    masked = open_demonstrations(["masks-v0"], *environment("env=Taxi-v4"))
     actions, steps = zip(*masked.timesteps(), strict=True)
     assert all(s.observation.mask[0, a[0]] for s, a in zip(steps, actions[1:], strict=False))
     for name, text, message in [
@@ -161,21 +163,21 @@ def test_other_peoples_datasets_open_by_id_or_folder():
         ("absent-v0", "env=cartpole", "neither a folder nor the id"),
     ]:
         with pytest.raises(UsageError, match=message):
-            open_demonstrations(Path(name), *environment(text))
+            open_demonstrations([name], *environment(text))
 
 
 def test_another_game_or_preprocessing_is_refused_by_name():
     record("env=pong", steps=3)
     file = Path("data/data/metadata.json")
     file.write_text(file.read_text().replace('"discretize": 0, ', ""))  # As if the key were new.
-    assert open_demonstrations(Path("data"), *environment("env=pong")).steps == 3
+    assert open_demonstrations(["data"], *environment("env=pong")).steps == 3
     for text, message in {
         "env=breakout": "recorded in pong, and this run is for breakout",
         "env=pong preset=dqn2013": "env.atari.crop=false, where this run has true; env.atari.max_p",
         "env=pong env.sticky=0.25": "env.sticky=0.0, where this run has 0.25",
     }.items():
         with pytest.raises(UsageError, match=message):
-            open_demonstrations(Path("data"), *environment(text))
+            open_demonstrations(["data"], *environment(text))
 
 
 def test_a_dataset_runs_no_code_and_damage_is_named(monkeypatch, tmp_path):
@@ -188,17 +190,104 @@ def test_a_dataset_runs_no_code_and_damage_is_named(monkeypatch, tmp_path):
     spec = json.loads(metadata["env_spec"]) | {"entry_point": "planted:Env"}
     metadata["env_spec"] = json.dumps(spec)
     file.write_text(json.dumps(metadata))
-    assert len(list(open_demonstrations(Path("data"), *cartpole).timesteps())) == 4
+    assert len(list(open_demonstrations(["data"], *cartpole).timesteps())) == 4
     Path("data/data/main_data.hdf5").write_bytes(b"cut short")
     with pytest.raises(UsageError, match="cannot be used: OSError"):
-        open_demonstrations(Path("data"), *cartpole)
+        open_demonstrations(["data"], *cartpole)
     del metadata["action_space"]
     file.write_text(json.dumps(metadata))
     with pytest.raises(UsageError, match="does not state its observation and action spaces"):
-        open_demonstrations(Path("data"), *cartpole)
+        open_demonstrations(["data"], *cartpole)
     assert not Path("ran").exists()
 
 
 def test_the_reader_does_not_import_jax():
     code = "import sys, dqn_cli.records.demonstrations; sys.exit('jax' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_two_sittings_are_used_together_or_merged(monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("datasets").resolve()))
+    record("env=pong", 3, "recordings/a")
+    record("env=pong", 5, "recordings/b")
+    both = train_job(["env=pong", "demos=[recordings/a,recordings/b]"])
+    assert both.config.replay.demo_capacity == 3 + 5 + 2
+    env, spaces = both.config.env, both.spaces
+
+    def read(*paths):
+        _, *steps = (step for _, step in open_demonstrations(paths, env, spaces).timesteps())
+        return [(step.final_observation.image.tobytes(), step.truncated[0]) for step in steps]
+
+    expected = read("recordings/a") + read("recordings/b")
+    assert read("recordings/a", "recordings/b", "recordings/a/data") == expected
+    parts = [minari.MinariDataset(Path("recordings", name, "data").resolve()) for name in "ab"]
+    minari.combine_datasets(parts, "both-v0")
+    assert read("both-v0") == expected
+    with pytest.raises(UsageError, match="full_action_space=false, where this run has true"):
+        atari = replace(env.atari, full_action_space=True)
+        open_demonstrations(["both-v0"], replace(env, atari=atari), spaces)
+
+    shutil.copytree("datasets/both-v0", "copy")
+    shutil.rmtree("recordings/b")
+    record("env=pong env.sticky=0.25", 4, "recordings/b")  # The name alone proves nothing.
+    with pytest.raises(UsageError, match="Pass the parts"):
+        read("copy")
+    with pytest.raises(UsageError, match=r"recordings/b was recorded with env\.sticky"):
+        read("recordings/a", "recordings/b")
+
+
+def test_a_dataset_is_opened_once_until_its_files_change(monkeypatch):
+    opened, read = [], MinariStorage.read
+    monkeypatch.setattr(MinariStorage, "read", lambda path: opened.append(path) or read(path))
+    record("env=cartpole", 3)
+    job = train_job(["env=cartpole", "demos=data"])
+    assert open_demonstrations(job.config.demos, job.config.env, job.spaces).steps == 3
+    assert len(opened) == 1
+    shutil.rmtree("data")
+    record("env=cartpole", 4)
+    assert open_demonstrations(job.config.demos, job.config.env, job.spaces).steps == 4
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_default_may_be_spelt_out_on_either_side():
+    lake, wrapper = "env=gym env.id=FrozenLake-v1 preset=fast", "gymnasium.wrappers.ClipReward"
+    plain = f"{lake} env.wrappers=[{{_target_:{wrapper},max_reward:2}}]"
+    spelt = f"{lake} env.wrappers=[{{_target_:{wrapper},max_reward:2,min_reward:null}}]"
+    spelt += " +env.kwargs.is_slippery=true +env.kwargs.map_name=4x4"
+    for name, kwargs in {"plain-v0": {}, "spelt-v0": {"is_slippery": True}}.items():
+        env = gymnasium.make("FrozenLake-v1", **kwargs)
+        collect(gymnasium.wrappers.ClipReward(env, max_reward=2), name)
+    record(plain, 3, "plain")
+    record(spelt, 3, "spelt")
+    for name in "plain", "spelt", "plain-v0", "spelt-v0":
+        for text in plain, spelt:
+            assert train_job([*text.split(), f"demos={name}"]).config.replay.demo_capacity > 3
+        with pytest.raises(UsageError, match="is_slippery=true, where this run has false"):
+            train_job([*plain.split(), "+env.kwargs.is_slippery=false", f"demos={name}"])
+        with pytest.raises(UsageError, match="max_reward"):
+            train_job([*plain.replace(":2", ":3").split(), f"demos={name}"])
+
+
+class Gate(gymnasium.Env):
+    """Its mask is in its observation, as in PettingZoo."""
+
+    action_space = gymnasium.spaces.Discrete(3)
+    observation_space = gymnasium.spaces.Dict(action_mask=gymnasium.spaces.MultiBinary(3))
+
+    def reset(self, *, seed=None, options=None):
+        return {"action_mask": np.int8([1, 0, 1])}, {}
+
+    def step(self, action):
+        return self.reset()[0], 0.0, False, False, {}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_masks_are_read_from_a_datasets_observations(monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("Gate-v0", f"{__name__}:Gate")
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    collect(gymnasium.make(spec.id), "gate-v0")
+    demonstrations = open_demonstrations(["gate-v0"], *environment("env=Gate-v0 preset=fast"))
+    actions, steps = zip(*demonstrations.timesteps(), strict=True)
+    masks = [step.observation.mask[0].tolist() for step in steps[:-1]]
+    assert masks == [[True, action[0] == 1, True] for action in actions[1:]]

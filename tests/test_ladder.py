@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import config, envs_of, plan, train_briefly, weights
+from helpers import config, envs_of, plan, train_briefly
 
 import dqn_cli
 from dqn_cli.agents.local_models import fit_around, predict
@@ -279,17 +279,27 @@ def test_demonstrations_stay_in_every_batch_after_the_replay_has_wrapped():
     assert {tuple(row) for demos, _ in batches for row in demos.tolist()} == shown
 
 
-@pytest.mark.parametrize(
-    ("env", "preset", "action"),
-    [("toy_envs:Aim-v0", "td3", [0.5, 0.5]), ("toy_envs:Loop-v0", "drqn network.lstm=4", 1)],
-)
-def test_other_replay_presets_learn_from_demonstrations(dqn, env, preset, action):
-    env = f"env=gym env.id={env} network.hidden=[4]"
-    record(env, lambda _: action)
-    short = "schedule.pretrain_updates=20 schedule.total_steps=32 replay.batch_size=4"
-    result = train_briefly(dqn, f"{env} preset={preset} demos=demos {short}")
-    assert result["status"] == "finished" and result["updates"] > 20
-    assert all(np.isfinite(each).all() for each in weights("run").values())
+@pytest.mark.parametrize("preset", ["td3", "drqn"])
+def test_other_replay_presets_learn_from_demonstrations(dqn, preset):
+    """The run makes too few steps of its own for an update, so all it knows was recorded."""
+    random, seen = np.random.default_rng(0), np.ones(1, np.float32)
+    if preset == "td3":
+        env, own = "env=gym env.id=toy_envs:Aim-v0", "agent.gamma=0 replay.batch_size=128"
+        record(env, lambda _: random.uniform(-1, 1, 2), steps=200)
+    else:
+        env = "env=gym env.id=toy_envs:Loop-v0"
+        own = "agent.gamma=0.5 network.lstm=4 replay.batch_size=8 schedule.target_period_steps=20"
+        record(env, lambda _: random.integers(2), steps=200)
+    sizes = "network.hidden=[32] optimizer=adam optimizer.learning_rate=0.005 env.num_envs=1"
+    steps = "schedule.pretrain_updates=1000 schedule.total_steps=2 schedule.warmup_steps=2"
+    result = train_briefly(dqn, f"{env} preset={preset} demos=demos {own} {sizes} {steps}")
+    assert result["updates"] == 1000
+    pupil = dqn_cli.load("run")
+    if preset == "td3":
+        miss = (pupil.act(seen) - [14, -0.003]) / [5, 0.002]  # Untrained, it is (0.2, 0.5).
+        assert np.abs(miss).max() < 0.1
+    else:
+        np.testing.assert_allclose(pupil.q_values(seen), 1 / (1 - 0.5), atol=0.05)
 
 
 def test_a_model_too_large_to_count_is_refused(dqn):
