@@ -262,7 +262,7 @@ def test_demonstrations_stay_in_every_batch_after_the_replay_has_wrapped():
     text = f"{env} demos=demos replay.capacity=16 replay.batch_size=12 replay.demo_share=0.25"
     made, (envs, spaces) = plan(text), envs_of(text)
     runner = Runner(made)
-    runner.demonstrate(open_demonstrations(Path("demos"), made.config.env, spaces).timesteps())
+    runner.demonstrate(open_demonstrations(["demos"], made.config.env, spaces).timesteps())
     runner.act(envs.reset([0]), 0)
     for step in range(1, 200):
         envs.send(runner.actions)
