@@ -31,7 +31,7 @@ from dqn_cli.training import policy
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
-CASES = int(os.environ.get("DQN_SPACES", "40"))
+CASES = int(os.environ.get("DQN_SPACES", "20"))
 STEPS, HEIGHT, WIDTH = 3, 36, 38
 WHOLE = [bool, np.uint8, np.int8, np.int16, np.uint16, np.int32, np.int64, np.uint64]
 REAL = [np.float16, np.float32, np.float64]

@@ -30,7 +30,7 @@ class Spaces:
         origin: Sequence[Sequence[int]] = (),  # Pairs of a feature and what is subtracted from it.
         seed_each_episode: bool = False,  # For an environment that a seed of None makes random.
     ) -> None:
-        self._json = {
+        self._json: dict[str, Any] = {
             "observation": space_to_json(observation),
             "action": space_to_json(action),
             "frame_stack": frame_stack,
