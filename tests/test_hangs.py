@@ -30,9 +30,20 @@ def little_patience(monkeypatch):
     monkeypatch.setattr(hosts, "CLOSE_TIMEOUT_S", 0.01)
 
 
-def assert_resumes_exactly(dqn):
-    assert dqn("train resume=run env.workers=0").status == dqn(f"{TRAIN} out=whole").status == 0
-    assert_same_weights("run", "whole")
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return tmp_path_factory.mktemp("unbroken") / "run"
+
+
+@pytest.fixture
+def assert_resumes_exactly(dqn, unbroken):
+    def check():
+        if not unbroken.exists():
+            dqn(TRAIN, f"out={unbroken}")
+        assert dqn("train resume=run env.workers=0").status == 0
+        assert_same_weights("run", unbroken)
+
+    return check
 
 
 @pytest.mark.parametrize(
@@ -43,17 +54,21 @@ def assert_resumes_exactly(dqn):
         ("reset", 11, 0, signal.SIGUSR1, 98),
     ],
 )
-def test_a_signal_saves_a_run_that_hangs(dqn, method, call, workers, number, steps):
+def test_a_signal_saves_a_run_that_hangs(
+    dqn, assert_resumes_exactly, method, call, workers, number, steps
+):
     hang_at(method, call, number)
     status, _, err = dqn(f"{TRAIN} env.workers={workers} out=run")
     saved = summary("run")
     assert (status, saved["checkpoint_steps"]) == (128 + number, steps)
     assert re.search(rf"hung in {method}\(\){'' if workers else PLACE}\.", saved["error"])
     assert (saved["status"], saved["error"] in err) == ("interrupted", True)
-    assert_resumes_exactly(dqn)
+    assert_resumes_exactly()
 
 
-def test_a_hang_at_the_start_in_a_restore_or_in_close_loses_nothing(dqn, monkeypatch):
+def test_a_hang_at_the_start_in_a_restore_or_in_close_loses_nothing(
+    dqn, assert_resumes_exactly, monkeypatch
+):
     hang_at("reset", 1)
     status, _, err = dqn(f"{TRAIN} out=run")
     assert (status, "hung in reset()" in err) == (143, True)
@@ -63,7 +78,7 @@ def test_a_hang_at_the_start_in_a_restore_or_in_close_loses_nothing(dqn, monkeyp
         hang_at(method, call)
         status, _, err = dqn("train resume=run")
         assert (status, f"hung in {method}()" in err, summary("run")["steps"]) == (143, True, steps)
-    assert_resumes_exactly(dqn)
+    assert_resumes_exactly()
 
 
 def test_an_evaluation_that_hangs_is_made_after_the_resume(dqn):
@@ -98,11 +113,12 @@ def test_a_sweep_stops_a_job_that_hangs(monkeypatch):
     assert (job.posted().checkpoint_steps, "hung in step()" in job.posted().error) == (118, True)
 
 
-def test_native_code_that_never_returns_is_left_behind(dqn):
+def test_native_code_that_never_returns_is_left_behind(assert_resumes_exactly):
     hang_at("step", 60, how="native")
     code = (
         f"import sys; sys.path.append({str(TESTS)!r}); from dqn_cli.training import watchdog;"
         "watchdog.STOP_PATIENCE_S = watchdog.UNWIND_S = 0.2;"
+        "import jax; jax.config.update('jax_disable_most_optimizations', True);"
         "from dqn_cli.cli.main import main; main()"
     )
     command = [sys.executable, "-c", code, *TRAIN.split(), "out=run", "format=json"]
@@ -113,4 +129,4 @@ def test_native_code_that_never_returns_is_left_behind(dqn):
     out, err = train.communicate(timeout=30)
     assert (train.returncode, json.loads(out)["checkpoint_steps"]) == (143, 118)
     assert re.search(rf"hung in step\(\){PLACE}", err)
-    assert_resumes_exactly(dqn)
+    assert_resumes_exactly()

@@ -95,7 +95,7 @@ def test_an_evaluation_costs_one_save_and_outlives_a_kill(dqn, monkeypatch):
 
 
 def test_a_checkpoint_is_opened_once(dqn, monkeypatch):
-    dqn(f"{TRAIN} out=old")
+    untrained(MOODY, folder="old")
     opened = spy(monkeypatch, safetensors, "safe_open")
     for words in (f"{TRAIN} init=old", "eval checkpoint=old episodes=1 record=episodes"):
         opened.clear()
@@ -103,7 +103,7 @@ def test_a_checkpoint_is_opened_once(dqn, monkeypatch):
 
 
 def test_pre_training_stops_on_time_outlives_a_kill_and_has_its_own_curves(dqn, monkeypatch):
-    dqn(f"{TRAIN} out=teacher")
+    untrained(MOODY, folder="teacher")
     dqn("eval checkpoint=teacher episodes=2 record=demos")
     text = f"train {MOODY} demos=demos schedule.pretrain_updates=1000 checkpoint.every_steps=1000"
     dqn(f"{text} out=whole")

@@ -9,7 +9,7 @@ import jax
 from jax.extend.core import Jaxpr, Var, jaxprs_in_params
 from jax.stages import Traced
 
-ROUGH_BYTES = 2**28  # Below this, an estimate is good enough, and saves a wait for the compiler.
+ROUGH_BYTES = 2**29  # Below this, an estimate is good enough, and saves a wait for the compiler.
 
 
 def scratch_bytes(program: Traced, memory: Any) -> int:
