@@ -104,7 +104,7 @@ def test_a_checkpoint_is_opened_once(dqn, monkeypatch):
 
 def test_pre_training_stops_on_time_outlives_a_kill_and_has_its_own_curves(dqn, monkeypatch):
     untrained(MOODY, folder="teacher")
-    dqn("eval checkpoint=teacher episodes=2 record=demos")
+    assert dqn("eval checkpoint=teacher episodes=2 record=demos trust=true").status == 0
     text = f"train {MOODY} demos=demos schedule.pretrain_updates=1000 checkpoint.every_steps=1000"
     dqn(f"{text} out=whole")
     now, hours = time.perf_counter, itertools.count(1)
