@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from dqn_cli.agents.action_noise import explore
 from helpers import plan, weights
 from toy_envs import Aim, Linear
 
 import dqn_cli
-from dqn_cli.agents.action_noise import explore
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.rendering import follow_the_body
 from dqn_cli.records.demonstrations import open_demonstrations

@@ -7,18 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from dqn_cli.agents.local_models import fit_around, predict
+from dqn_cli.agents.tables import Counts, imagine, value_iteration
+from dqn_cli.networks.features import features
+from dqn_cli.replay.mixture import Mixture
 from helpers import config, envs_of, plan, train_briefly
 
 import dqn_cli
-from dqn_cli.agents.local_models import fit_around, predict
-from dqn_cli.agents.tables import Counts, imagine, value_iteration
 from dqn_cli.envs.make import read_spaces
 from dqn_cli.envs.taping import make_taped_env
 from dqn_cli.envs.worlds import read_world
-from dqn_cli.networks.features import features
 from dqn_cli.records.demonstrations import open_demonstrations
 from dqn_cli.records.recordings import new_recording
-from dqn_cli.replay.mixture import Mixture
 from dqn_cli.replay.windows import read_everything, read_transitions
 from dqn_cli.training.runner import Runner
 

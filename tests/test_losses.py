@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import LOOP, config, plan
-
 from dqn_cli.agents.losses import margin_loss, project, quantile_loss
 from dqn_cli.agents.targets import backup, lambda_returns
+from helpers import LOOP, config, plan
+
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Outputs
 from dqn_cli.replay.windows import Transition

@@ -3,14 +3,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from dqn_cli.networks.convolution import convolve, rectify, stock_convolution
+from dqn_cli.networks.products import dense_product
 from gymnasium.spaces import Box, Discrete
 from helpers import config
 
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
-from dqn_cli.networks.convolution import convolve, rectify, stock_convolution
 from dqn_cli.networks.layers import Convolution, Dense, Lstm, largest_singular_value
-from dqn_cli.networks.products import dense_product
 from dqn_cli.networks.q_network import QNetwork
 from dqn_cli.networks.torsos import adaptive_max_pool, max_pool
 

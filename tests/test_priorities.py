@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 import pytest
+from dqn_cli.replay.settings import ReplaySettings
 from test_replay import NumberedFrames
 
 from dqn_cli.replay import sum_tree
 from dqn_cli.replay.sampling import UNIFORM_SHARE, Draw, Replay
-from dqn_cli.replay.settings import ReplaySettings
 from dqn_cli.replay.windows import starts_a_transition
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")

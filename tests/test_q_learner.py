@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from dqn_cli.agents.targets import n_step_at
 from helpers import LOOP, config, envs_of, plan
 
 from dqn_cli.agents.optimizers import descent_direction, learning_rate_at
-from dqn_cli.agents.targets import n_step_at
 from dqn_cli.envs.base import first_timestep
 from dqn_cli.replay.transfer import rows_since
 from dqn_cli.training.runner import MAX_BURST, Runner

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from dqn_cli.agents.exploration import GREEDY, epsilon_at, epsilon_greedy
-from dqn_cli.agents.schedule import Schedule
+from dqn_cli.schedule import Schedule
 
 
 def schedule(**changes):

@@ -2,8 +2,6 @@
 # Needs the mujoco extra.
 env:
   id: Ant-v5
-network:
-  standardize: false
 schedule:
   total_steps: 1_000_000
 eval:

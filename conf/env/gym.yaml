@@ -1,2 +1,4 @@
 # @package _global_
-# Any Gymnasium environment: `env=FrozenLake-v1` means `env=gym env.id=FrozenLake-v1`.
+# Any Gymnasium environment: `env=Blackjack-v1` means `env=gym env.id=Blackjack-v1`.
+schedule:
+  total_steps: 100_000

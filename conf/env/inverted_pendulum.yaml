@@ -2,8 +2,6 @@
 # Needs the mujoco extra.
 env:
   id: InvertedPendulum-v5
-network:
-  standardize: false
 schedule:
   total_steps: 50_000
 eval:

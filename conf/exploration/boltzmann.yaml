@@ -1,5 +1,9 @@
 # @package _global_
 # Draw actions from softmax(Q / temperature). The temperature is in units of reward.
+exploration:
+  name: boltzmann
+network:
+  noisy: false
 schedule:
   epsilon:
     start: 0.0

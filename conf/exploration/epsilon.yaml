@@ -1,2 +1,6 @@
 # @package _global_
-# ε-greedy, on the schedule that the preset and the environment give.
+# ε-greedy, on the preset's schedule.
+exploration:
+  name: epsilon
+network:
+  noisy: false

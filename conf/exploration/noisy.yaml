@@ -1,5 +1,7 @@
 # @package _global_
 # Fortunato et al. 2018: learnt noise in the weights takes the place of ε.
+exploration:
+  name: epsilon
 network:
   noisy: true
 schedule:

@@ -1,4 +1,4 @@
 # Source: Clark et al. 2025: the Impala network at twice the width.
-convolutions: []
+torso: impala
 impala: [32, 64, 64] # channels
 hidden: [512]

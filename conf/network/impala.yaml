@@ -1,4 +1,4 @@
 # Source: Espeholt et al. 2018, the large network.
-convolutions: []
+torso: impala
 impala: [16, 32, 32] # channels
 hidden: [256]

@@ -1,3 +1,2 @@
-convolutions: []
-impala: []
+torso: flatten
 hidden: [256, 256]

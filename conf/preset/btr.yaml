@@ -1,9 +1,7 @@
 # @package _global_
 # Source: Clark et al. 2025 (Beyond the Rainbow), and its code.
 defaults:
-  - override /network: btr
-  - override /optimizer: adam
-  - override /replay: prioritized
+  - nature
 
 env:
   num_envs: 64
@@ -11,6 +9,9 @@ env:
   atari:
     life_loss_terminal: false
 network:
+  torso: impala
+  impala: [32, 64, 64] # channels
+  hidden: [512]
   spectral_norm: true
   impala_pool: 6
   dueling: true
@@ -24,10 +25,13 @@ agent:
   munchausen: true
   munchausen_online: true
 optimizer:
+  name: adam
+  square_decay: 0.999
   learning_rate: 1.0e-4
   eps: 1.953125e-5 # 0.005 over the batch size
   max_grad_norm: 10.0
 replay:
+  prioritized: true
   capacity: ${fit:1_048_576,1}
   batch_size: 256
   priority_exponent: 0.2
@@ -42,3 +46,5 @@ schedule:
     steps: ${fit:2_000_000,0.04}
     exponential: true
     off_steps: ${fit:25_000_000,0.5}
+eval:
+  protocol: auto

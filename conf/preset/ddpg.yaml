@@ -3,7 +3,6 @@
 defaults:
   - td3
 
-exploration: ornstein_uhlenbeck
 network:
   hidden: [400, 300]
   action_layer: 1
@@ -22,3 +21,17 @@ replay:
 schedule:
   warmup_steps: ${fit:1_000,0.1}
   target_period_steps: 1
+  action_noise: {scale: 0.2, reversion: 0.15}
+exploration:
+  name: ornstein_uhlenbeck
+
+when:
+  pixels:
+    network: {hidden: [400, 300]}
+  pendulum: # The paper's slow actor needs far more than 20,000 steps.
+    agent:
+      actor: {rate_share: 0.5}
+    network:
+      action_layer: 0 # With a late action, a brisk actor often sticks at a bound.
+    schedule:
+      warmup_steps: ${fit:4_000,0.2}

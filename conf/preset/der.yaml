@@ -2,10 +2,12 @@
 # Source: van Hasselt et al. 2019 (data-efficient Rainbow), as Kaixhin/Rainbow reproduces it.
 defaults:
   - rainbow
-  - override /network: data_efficient
 
 env:
   num_envs: 4
+network:
+  convolutions: [[32, 5, 5], [64, 5, 5]] # filters, size, stride
+  hidden: [256]
 agent:
   n_step: 20
 optimizer:

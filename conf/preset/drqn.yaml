@@ -2,8 +2,7 @@
 # Source: Hausknecht and Stone 2015, and its code (mhauskn/dqn). docs/algorithms.md lists the
 # departures. Its flickering games are env.flicker=0.5.
 defaults:
-  - override /network: recurrent
-  - override /optimizer: adadelta
+  - nature
 
 env:
   atari:
@@ -13,10 +12,15 @@ env:
     noop_max: 0
     life_loss_terminal: false
 network:
-  lstm: 512
+  hidden: []
+  lstm: 512 # in place of DQN's dense layer
 agent:
   loss: squared
 optimizer:
+  name: adadelta
+  learning_rate: 0.1
+  eps: 1.0e-8
+  square_decay: 0.95
   max_grad_norm: 10.0
 replay:
   capacity: ${fit:400_000,1}
@@ -27,3 +31,18 @@ schedule:
   steps_per_update: 1
 eval:
   protocol: dqn2013 # no no-ops, and an epsilon of 0.05
+
+when:
+  vector:
+    agent: {n_step: 5}
+    network:
+      hidden: [64, 64] # one layer before the LSTM, and one after
+      lstm: 64
+      layer_norm: true # Without it, large values drive the LSTM into saturation.
+    optimizer: {name: adam, learning_rate: 2.0e-3, square_decay: 0.999}
+    replay: {batch_size: 16, sequence_steps: 24, burn_in_steps: 8}
+    schedule: {steps_per_update: 8}
+  cartpole:
+    agent: {gamma: 0.99, n_step: 10}
+    replay: {sequence_steps: 8, burn_in_steps: 4} # Nothing is hidden here, so short ones do.
+    schedule: {steps_per_update: 4}

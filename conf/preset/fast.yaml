@@ -1,28 +1,83 @@
 # @package _global_
 # DQN tuned for score per minute on a laptop. docs/performance.md has its results.
 defaults:
-  - override /network: dqn2013
-  - override /optimizer: adam
+  - /sizes/small_tasks
 
-env:
-  num_envs: 32
+agent:
+  name: dqn
+  gamma: 0.99 # per step
+  n_step: 3
+  loss: huber
 network:
   dueling: true
-  contrast_gain: 4.0
-  init: lecun
-agent:
-  n_step: 3
+  distribution: none
 optimizer:
-  learning_rate: 3.0e-4
+  name: adam
   final_rate_share: 0.1
-  eps: 1.0e-6
-replay:
-  capacity: ${fit:300_000,1}
-schedule:
-  total_steps: 2_500_000
-  warmup_steps: ${fit:5_000,0.1}
-  steps_per_update: 8
-  target_period_steps: ${fit:1_000,0.25}
-  epsilon:
-    end: 0.01
-    steps: ${fit:100_000,0.05}
+
+when:
+  atari:
+    env:
+      num_envs: 32
+    agent:
+      clip_rewards: true
+      munchausen: true
+      munchausen_online: true
+      n_step_anneal_steps: 1_000_000 # A shorter run keeps the long returns, which learn sooner.
+      average_steps: ${fit:50_000,0.04}
+    network:
+      torso: convolutional
+      convolutions: [[32, 8, 4], [32, 4, 2], [32, 3, 1]] # filters, size, stride
+      hidden: [512]
+      contrast_gain: 4.0
+      init: lecun
+    optimizer:
+      learning_rate: 2.0e-4
+    replay:
+      capacity: ${fit:300_000,1}
+      batch_size: 32
+    schedule:
+      total_steps: 3_000_000
+      warmup_steps: ${fit:5_000,0.1}
+      steps_per_update: 8
+      target_period_steps: ${fit:1_000,0.25}
+      epsilon:
+        end: 0.01
+        steps: ${fit:100_000,0.05}
+
+  pong: # It is learnt sooner than most games, so the run, its schedules and its replay are shorter.
+    agent:
+      average_steps: ${fit:24_000,0.04}
+    optimizer:
+      anneal_steps: ${fit:600_000,1}
+    replay:
+      capacity: ${fit:150_000,1}
+    schedule:
+      total_steps: 800_000
+      epsilon:
+        steps: ${fit:30_000,0.05}
+
+  # Outside Atari, sizes/small_tasks.yaml gives what these sections leave out.
+  pixels:
+    network:
+      torso: convolutional
+      convolutions: [[16, 8, 4], [32, 4, 2]]
+      hidden: [256]
+      contrast_gain: 4.0
+      init: lecun
+    optimizer: {learning_rate: 3.0e-4, eps: 1.0e-6}
+    replay: {batch_size: 32}
+    schedule:
+      steps_per_update: 8
+      target_period_steps: ${fit:1_000,0.25}
+      epsilon: {end: 0.01}
+  vector:
+    optimizer: {eps: 1.0e-6}
+  acrobot:
+    agent: {n_step: 5}
+  cartpole:
+    agent: {n_step: 10, huber_delta: 1.0}
+  lunar_lander:
+    agent: {double: true, loss: squared}
+  mountain_car:
+    agent: {loss: squared}

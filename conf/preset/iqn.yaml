@@ -10,3 +10,7 @@ optimizer:
   max_grad_norm: null
 schedule:
   warmup_steps: ${fit:20_000,0.1}
+
+when:
+  vector:
+    network: {atoms: 8}

@@ -1,7 +1,7 @@
 # @package _global_
 # Source: Vieillard et al. 2020 (M-DQN), and its code, which builds on Dopamine's DQN.
 defaults:
-  - override /optimizer: adam
+  - nature
 
 env:
   sticky: 0.25
@@ -13,6 +13,8 @@ network:
 agent:
   munchausen: true
 optimizer:
+  name: adam
+  square_decay: 0.999
   learning_rate: 5.0e-5
   eps: 3.125e-4
 schedule:
@@ -21,3 +23,5 @@ schedule:
   epsilon:
     end: 0.01
     steps: ${fit:250_000,0.2}
+eval:
+  protocol: auto

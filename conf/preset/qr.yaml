@@ -8,3 +8,7 @@ network:
   atoms: 201
 optimizer:
   learning_rate: 5.0e-5
+
+when:
+  vector:
+    network: {atoms: 32}

@@ -1,15 +1,19 @@
 """What the training loop needs from an agent."""
 
-from collections.abc import Hashable, Sequence
-from functools import reduce
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from dqn_cli.envs.base import Timestep
 from dqn_cli.envs.observations import Observation
-from dqn_cli.networks.q_network import Params
+from dqn_cli.errors import UsageError
+from dqn_cli.parts import Needs, Part
+from dqn_cli.replay.demos import Demos, ReplayWithDemos
+from dqn_cli.replay.replay import Replay
+from dqn_cli.replay.windows import Transition
+from dqn_cli.settings import Share
 
 Metrics = dict[str, Array]
 
@@ -28,58 +32,113 @@ class Move(NamedTuple):
     state: Array  # [batch, state_size]
 
 
-class Player(Hashable, Protocol):
-    """Equal players share their compilations, so a curve of many checkpoints compiles once."""
-
-    @property
-    def state_size(self) -> int:
-        """How many numbers it remembers within an episode. They start at zero."""
-
-    def play(self, weights: Params, observation: Observation, state: Array) -> Move: ...
-
-
-def merge_metrics(parts: Sequence[Metrics], step: Array) -> Metrics:
-    """Add up the losses of a batch's parts. The rest describe the agent's own, once it has any."""
-    own, last = parts[0], parts[-1]
-    merged = {name: jnp.where(step < 0, last[name], own[name]) for name in own}
-    return last | merged | {"loss": reduce(jnp.add, [part["loss"] for part in parts])}
-
-
-class Agent(Protocol):
+class Agent(Part):
     """Pure functions, for the loop to compile. A `step` is the run's count of steps, [] int32."""
 
-    @property
-    def player(self) -> Player: ...
+    prefix = "agent."
+    choice_key = "agent.name"
+    kind = "an agent"
+    choices: ClassVar = {
+        "dqn": "dqn_cli.agents.dqn.agent:DQN",
+        "pqn": "dqn_cli.agents.pqn.agent:PQN",
+        "td3": "dqn_cli.agents.td3.agent:TD3",
+        "tabular": "dqn_cli.agents.classic.table_agents:QTable",
+        "value_iteration": "dqn_cli.agents.classic.table_agents:ValueIteration",
+        "fitted_vi": "dqn_cli.agents.classic.fitted_values:FittedValueIteration",
+        "lqr": "dqn_cli.agents.control.lqr:LQR",
+    }
 
-    def init_weights(self, key: Array) -> Params: ...
+    continuous: ClassVar[bool] = False  # Whether its actions are.
+    default_preset: ClassVar[str | None] = None  # None is the default for its kind of actions.
 
-    def init(self, weights: Params) -> AgentState:
+    def init_weights(self, key: Array) -> Any:
+        """Return a pytree of fresh weights, of the form that `weights` gives."""
+        raise NotImplementedError
+
+    def init(self, weights: Any) -> AgentState:
         """Start from fresh weights or from a checkpoint's."""
-
-    def observe(self, memory: Any, action: Array, timestep: Timestep) -> Any:
-        """Remember that `action` led to `timestep`, and return the new memory."""
+        raise NotImplementedError
 
     def act(
         self, learner: Any, carry: Any, timestep: Timestep, step: Array, key: Array
     ) -> tuple[Any, Array]:
         """Return the new carry, and an action for each environment."""
+        raise NotImplementedError
+
+    def observe(self, memory: Any, action: Array, timestep: Timestep) -> Any:
+        """Remember that `action` led to `timestep`, and return the new memory."""
+        raise NotImplementedError
 
     def learn(self, learner: Any, memory: Any, step: Array, key: Array) -> tuple[Any, Any, Metrics]:
         """Make one update, and return the new learner, the new memory and scalar metrics."""
+        raise NotImplementedError
 
-    def weights(self, learner: Any) -> Params:
+    def play(self, weights: Any, observation: Observation, state: Array) -> Move:
+        """Act on a batch with trained weights, and with no exploration."""
+        raise NotImplementedError
+
+    def weights(self, learner: Any) -> Any:
         """Return what a checkpoint needs in order to play."""
+        return learner
 
     def schedules(self, step: Array) -> Metrics:
         """Return the scheduled values at this step, for the logs."""
+        return {}
 
-    def remarks(self, weights: Params) -> dict[str, str]:
+    def diagnostics(self, weights: Any) -> dict[str, str]:
         """Return what the user should be told about these weights. This runs on the host."""
+        return {}
+
+    @property
+    def state_size(self) -> int:
+        """How many numbers `play` remembers within an episode. They start at zero."""
+        return 0
+
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        return False
 
 
-@runtime_checkable
-class Apprentice(Protocol):
-    """An agent that can also learn from someone else's steps."""
+class LearnsFromRewards(Agent):
+    gamma: Share  # The discount, per step.
+    clip_rewards: bool = False  # To [-1, 1], in targets only.
+
+    def n_step_return(self, transition: Transition) -> tuple[Array, Array]:
+        """Return r_1 + γ r_2 + ..., and the discount of what follows, for one transition.
+
+        That discount is 0 after a terminal state. A time limit is not one.
+        """
+        rewards = jnp.clip(transition.rewards, -1, 1) if self.clip_rewards else transition.rewards
+        discounts = self.gamma ** jnp.arange(len(rewards) + 1)
+        discount = jnp.where(transition.terminated, 0.0, discounts[transition.steps])
+        return jnp.sum(discounts[:-1] * rewards), discount
+
+
+class LearnsFromDemos(LearnsFromRewards):
+    """An agent with a replay, which `demos=` can add someone else's steps to."""
+
+    own_replay: Replay
+    demos: Annotated[Demos | None, Needs("demos", "demos=PATH")] = None
+
+    @cached_property
+    def replay(self) -> Any:
+        return ReplayWithDemos(self.own_replay, self.demos) if self.demos else self.own_replay
+
+    def check(self) -> None:
+        if self.demos and self.own_replay.consecutive:
+            raise UsageError("demos= go into a replay, and this run has none. Try preset=dqfd.")
+        if self.demos and self.own_replay.batch_size < 2:
+            raise UsageError("demos= take a share of each batch. Make replay.batch_size larger.")
 
     def demonstrate(self, memory: Any, action: Array, timestep: Timestep) -> Any:
         """As `observe`, for the steps of a single environment."""
+        return self.replay.add_demo(memory, action, timestep)
+
+
+def only_allowed(q: Array, mask: Array | None) -> Array:
+    """Give each forbidden action a value of minus infinity."""
+    return q if mask is None else jnp.where(mask, q, -jnp.inf)
+
+
+def greedy(q: Array, observation: Observation, state: Array) -> Move:
+    return Move(only_allowed(q, observation.mask).argmax(axis=1), q, state)

@@ -1,57 +1,95 @@
-"""A copy of the weights that follows them, in jumps or softly, once in every period."""
+"""Copies of the weights that trail them: the target network, and a running mean to play with."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Annotated, NamedTuple
 
 import jax.numpy as jnp
 import optax
-from jax import Array, lax
+from jax import Array
+from pydantic import Field
 
-from dqn_cli.networks.q_network import Params
-from dqn_cli.networks.standardize import calibrated
-from dqn_cli.replay.windows import Transition
+from dqn_cli.networks.cpu.control import update_if
+from dqn_cli.networks.weights import Params, Weights
+from dqn_cli.parts import Key, Needs, Part
+from dqn_cli.settings import Count, Share
+
+PERIOD = "schedule.target_period_steps"
+AVERAGE_MOVES = 32  # In each time constant. A move takes a pass over all the weights.
+
+Copy = Callable[[Params], Params]
 
 
-class Target(NamedTuple):
+class Trailing(NamedTuple):
     weights: Params
     periods: Array  # [] int32; whole periods that had passed when it last moved.
 
 
-def init_target(weights: Params, first_step: int, period: int) -> Target | None:
-    return Target(weights, jnp.int32(first_step // period)) if period else None
+class TargetNetwork(Part):
+    prefix = "agent."
+
+    period_steps: Annotated[Count, Key(PERIOD)] = 0  # 0 means no target network.
+    target_tau: Annotated[Share, Field(gt=0), Needs(PERIOD, "a target network")] = 1.0
+
+    def init(self, online: Weights, copy: Copy = dict) -> Trailing | None:
+        """`copy` may round the weights. A soft update's small moves would be lost to that."""
+        weights = copy(online.trained) if self.target_tau == 1 else online.trained
+        return _start(weights, self.run.schedule.first_step, self.period_steps)
+
+    def update_target(
+        self, target: Trailing | None, online: Weights, step: Array, copy: Copy = dict
+    ) -> Trailing | None:
+        """Once in each period, copy the online weights, or move `target_tau` of the way to them."""
+        return _trail(target, online.trained, step, self.period_steps, self.target_tau, copy)
+
+    def weights(self, target: Trailing | None, online: Weights) -> Weights:
+        return replace(online, trained=target.weights) if target else online
 
 
-def follow(
-    target: Target | None,
-    online: Params,
-    step: Array,
-    period: int,
-    tau: float,
-    copy: Callable[[Params], Params] = lambda weights: weights,
-) -> Target | None:
-    if target is None:
+class WeightAverage(Part):
+    """An exponential moving average, which checkpoints hold. Training never sees it."""
+
+    prefix = "agent."
+
+    average_steps: Count = 0  # Its time constant, or 0 for none.
+
+    @property
+    def _period_steps(self) -> int:
+        return -(-self.average_steps // AVERAGE_MOVES)
+
+    def init(self, online: Weights) -> Trailing | None:
+        zeros = optax.tree.zeros_like(online.trained)
+        return _start(zeros, self.run.schedule.first_step, self._period_steps)
+
+    def update(self, average: Trailing | None, online: Weights, step: Array) -> Trailing | None:
+        return _trail(average, online.trained, step, self._period_steps, 1 / AVERAGE_MOVES, dict)
+
+    def weights(self, average: Trailing | None, online: Weights) -> Weights:
+        """The mean takes in the newest weights here, so that a NaN in them cannot go unseen."""
+        if average is None:
+            return online
+        # As Adam's moments do, it started from zero, so it is divided by the share that is filled.
+        moves = 1 + average.periods - self.run.schedule.first_step // self._period_steps
+        partial = optax.incremental_update(online.trained, average.weights, 1 / AVERAGE_MOVES)
+        filled = 1 - (1 - 1 / AVERAGE_MOVES) ** moves
+        return replace(online, trained=optax.tree.scale(1 / filled, partial))
+
+
+def _start(weights: Params, first_step: int, period_steps: int) -> Trailing | None:
+    return Trailing(weights, jnp.int32(first_step // period_steps)) if period_steps else None
+
+
+def _trail(
+    old: Trailing | None, online: Params, step: Array, period_steps: int, tau: float, copy: Copy
+) -> Trailing | None:
+    if old is None:
         return None
-    due = step // period
+    periods = step // period_steps
 
-    def move(old: Target) -> Target:
+    def move(old: Trailing) -> Trailing:
         if tau == 1:
-            return Target(copy(online), due)
-        share = 1 - (1 - tau) ** (due - old.periods)
-        return Target(optax.incremental_update(online, old.weights, share), due)
+            return Trailing(copy(online), periods)
+        share = 1 - (1 - tau) ** (periods - old.periods)
+        return Trailing(optax.incremental_update(online, old.weights, share), periods)
 
-    # A loop of one turn or none. Unlike `cond` and `where`, it costs nothing when not due.
-    return lax.while_loop(lambda old: old.periods < due, move, target)
-
-
-def calibrate(
-    online: Params, target: Target | None, batch: Transition
-) -> tuple[Params, Target | None]:
-    """Give both networks the same scale for their inputs, which only the first batch changes."""
-    observation = batch.observation
-    if (vectors := observation.vector) is not None:
-        # A sequence can run on into rows that were never written. Its first step is always real.
-        real = batch.steps[:, None] > 0
-        observation = observation._replace(vector=jnp.where(real, vectors, vectors[:1]))
-    if target:
-        target = target._replace(weights=calibrated(target.weights, observation))
-    return calibrated(online, observation), target
+    return update_if(lambda old: old.periods < periods, move, old)

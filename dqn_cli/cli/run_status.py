@@ -1,7 +1,7 @@
 """A run's progress, as a share and a line of text."""
 
-from dqn_cli.agents.schedule import Schedule
 from dqn_cli.cli.terminal import duration
+from dqn_cli.schedule import Schedule
 from dqn_cli.training.progress import Progress
 
 

@@ -11,14 +11,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dqn_cli.agents.schedule import Schedule
+from dqn_cli.cli.dry_run import annotated_yaml
 from dqn_cli.cli.run_status import run_status
 from dqn_cli.cli.signals import deferred_signals
 from dqn_cli.cli.terminal import StatusLine, duration, size, stdout_reserved, table
 from dqn_cli.errors import RunError, UsageError
 from dqn_cli.experiments.sweep_requests import FLAGS, asks_for_sweep
 from dqn_cli.experiments.train_jobs import TrainJob, train_job
-from dqn_cli.records.run_folder import SUMMARY, config_text, numbered, read_summary
+from dqn_cli.experiments.train_keys import with_flags_as_keys
+from dqn_cli.records.run_folder import SUMMARY, numbered, read_summary
+from dqn_cli.schedule import Schedule
 from dqn_cli.training.progress import Progress, Watcher
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ class Ending(NamedTuple):
 
 
 def run(words: Sequence[str]) -> int:
+    words = with_flags_as_keys(words)
     if set(words) & set(FLAGS):
         from dqn_cli.cli import sweep
 
@@ -54,18 +57,20 @@ def run(words: Sequence[str]) -> int:
         print(text(ending))
         return ending.exit_status
     assert plan
-    print(json.dumps(_plan_json(plan)) if as_json else _plan_text(plan))
+    print(json.dumps(_plan_json(plan, job)) if as_json else _plan_text(plan, job))
     plan.check_memory()
     return 0
 
 
 def call(words: Sequence[str]) -> dict[str, Any]:
     """`dqn_cli.train`. A signal takes its usual course, once the run is saved."""
-    job = _single_job(words, "This runs one job. Call it in a loop, or use dqn train -m.")
+    job = _single_job(
+        with_flags_as_keys(words), "This runs one job. Call it in a loop, or use dqn train -m."
+    )
     plan = _plan(job)
     if plan and job.options.dry_run:
         plan.check_memory()
-        return _plan_json(plan)
+        return _plan_json(plan, job)
 
     def last_words(ending: Ending) -> None:
         again = f"resume={ending.result['out']}"
@@ -149,23 +154,26 @@ def _places(job: TrainJob) -> Iterable[Path]:
 def _overview(plan: "Plan") -> dict[str, str]:
     config, memory = plan.config, "the host's memory" if plan.replay_on_host else "memory"
     actions = f"{plan.spaces.actions}{' with action masks on' if plan.spaces.masked else ''}"
-    return {
+    capacity = config.get("replay.capacity")
+    rows = {
         "Environment": f"{config.env.id}, {actions}, {config.env.num_envs} in parallel",
         "Preset": f"{config.preset}, {config.schedule.total_steps:,} steps, seed {config.seed}",
         "Device": f"{plan.device}, {config.precision}",
-        "Replay": f"{config.replay.capacity:,} steps, {size(plan.replay_bytes)} of {memory}",
     }
+    if isinstance(capacity, int):
+        rows["Replay"] = f"{capacity:,} steps, {size(plan.replay_bytes)} of {memory}"
+    return rows
 
 
-def _plan_json(plan: "Plan") -> dict[str, Any]:
+def _plan_json(plan: "Plan", job: TrainJob) -> dict[str, Any]:
     sizes = {"replay_bytes": plan.replay_bytes, "total_bytes": plan.total_bytes}
-    return {"config": plan.config.to_json(), "device": plan.device} | sizes
+    return {"config": plan.config.to_json(), "sources": job.sources, "device": plan.device} | sizes
 
 
-def _plan_text(plan: "Plan") -> str:
+def _plan_text(plan: "Plan", job: TrainJob) -> str:
     overview = table(_overview(plan) | {"Memory": f"about {size(plan.total_bytes)} in all"})
     comments = (f"# {line}" for line in overview.splitlines())
-    return "\n".join([config_text(plan.config.to_json()), *comments])
+    return "\n".join([annotated_yaml(plan.config.to_json(), job.sources), *comments])
 
 
 def _result(summary: dict[str, Any], schedule: Schedule) -> str:

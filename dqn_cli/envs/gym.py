@@ -115,6 +115,9 @@ class GymEnvs:
         return float(self._hosts[0].result())
 
     def close(self) -> None:
+        for host in self._hosts:
+            if isinstance(host, Worker):
+                host.ask_to_close()
         self._open.close()
 
     def _call(self, method: str, for_each_env: Sequence[Any]) -> None:

@@ -14,7 +14,6 @@ from gymnasium.envs.registration import EnvSpec
 
 from dqn_cli.envs import other_apis
 from dqn_cli.envs.layers import Env
-from dqn_cli.envs.masks import MASK_KEY as MASK_KEY
 from dqn_cli.envs.rendering import prepare_rendering
 from dqn_cli.envs.settings import WRAPPER_KEY, GymSettings
 from dqn_cli.errors import EnvError, UsageError, suggest

@@ -3,6 +3,7 @@
 Either way, `call` starts one of the group's methods and `result` waits for it.
 """
 
+import math
 import os
 import pickle
 import signal
@@ -48,7 +49,7 @@ class Worker:
     """A fresh interpreter. A fork would break JAX's threads, and a spawn would rerun `__main__`."""
 
     def __init__(self, settings: GymSettings) -> None:
-        self._id = settings.id
+        self._id, self._deadline = settings.id, math.inf
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -78,14 +79,21 @@ class Worker:
             raise reply
         return reply
 
-    def close(self) -> None:
+    def ask_to_close(self) -> None:
+        """Asked together, workers that hang use up their patience together."""
+        self._deadline = min(self._deadline, time.monotonic() + CLOSE_TIMEOUT_S)
         for pipe in (self._requests, self._replies):
             with suppress(BrokenPipeError):
                 pipe.close()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(CLOSE_TIMEOUT_S)
-        self._process.kill()
-        self._process.wait()
+
+    def close(self) -> None:
+        self.ask_to_close()
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(self._deadline - time.monotonic())
+        finally:
+            self._process.kill()
+            self._process.wait()
 
 
 def ask(settings: GymSettings, question: Callable[[Env], T]) -> T:

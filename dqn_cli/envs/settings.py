@@ -23,12 +23,12 @@ Levels = Annotated[Count, Field(le=10_000), AfterValidator(_refuse_one)]
 
 @settings
 class AtariSettings:
-    frame_skip: PositiveCount
-    max_pool: bool  # Take the brighter of a step's last two frames, against flicker.
-    crop: bool  # Shrink to 110 x 84 and cut out the playing area, instead of squeezing.
-    noop_max: Count  # An episode starts with up to this many idle frames.
-    max_frames: PositiveCount
-    life_loss_terminal: bool  # A lost life ends the return. The game goes on.
+    frame_skip: PositiveCount = 4
+    max_pool: bool = True  # Take the brighter of a step's last two frames, against flicker.
+    crop: bool = False  # Shrink to 110 x 84 and cut out the playing area, instead of squeezing.
+    noop_max: Count = 30  # An episode starts with up to this many idle frames.
+    max_frames: PositiveCount = 108_000  # 30 minutes of play.
+    life_loss_terminal: bool = True  # A lost life ends the return. The game goes on.
     frame_stack: Annotated[PositiveCount, Field(le=32)] = 4
     full_action_space: bool = False  # All 18 actions, and not only those that the game uses.
 
@@ -69,11 +69,11 @@ class GymSettings:
 class EnvSettings:
     id: str  # A ROM id if `atari` is set, and a Gymnasium id if not.
     num_envs: Annotated[PositiveCount, Field(le=4096)]
-    kwargs: Arguments
-    sticky: Annotated[Share, Field(lt=1)]
-    atari: AtariSettings | None
+    kwargs: Arguments = field(default_factory=dict)
+    sticky: Annotated[Share, Field(lt=1)] = 0.0
+    atari: AtariSettings | None = None
     wrappers: tuple[str | Arguments, ...] = ()
-    action_mask: bool = False
+    action_mask: bool = GymSettings.action_mask
     workers: Annotated[Count, Field(le=512)] = 0  # Processes. 0 runs the environments in ours.
     discretize: Levels = 0  # Values for each dimension of a continuous action.
     flicker: Annotated[Share, Field(lt=1)] = 0.0

@@ -105,8 +105,7 @@ class Spaces:
         spaces: dict[str, Any] = {
             key: space_from_json(data[key]) for key in ("observation", "action")
         }
-        unstated: dict[str, Any] = {"lossless": False}
-        return cls(**unstated | data | spaces)
+        return cls(**data | spaces)
 
     def replace(self, **changes: Any) -> "Spaces":
         spaces: dict[str, Any] = {"observation": self.observation, "action": self.action}
@@ -124,6 +123,12 @@ class Spaces:
             return image and image[0], vector, spaces.actions.count, spaces.actions.blank.shape
 
         return form(self) == form(other)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spaces) and self._json == other._json
+
+    def __hash__(self) -> int:
+        return hash(self.actions.count)
 
     def __str__(self) -> str:
         return f"observations {self.observation} and actions {self.action}"

@@ -1,90 +1,130 @@
-"""Compose YAML files and overrides with Hydra, and check the result against the settings."""
+"""Let Hydra find a config's files, and merge their values while remembering where each is from."""
 
-import copy
 import os
 import re
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import hydra
-import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from pydantic import TypeAdapter, ValidationError
 
-from dqn_cli.errors import UsageError, suggest
-from dqn_cli.experiments.catalogue import CONF
+from dqn_cli.errors import UsageError
 from dqn_cli.experiments.interpolation import check_references, own_hydra, resolve
-from dqn_cli.experiments.overrides import OPEN_KEYS, leaf_types
-from dqn_cli.settings import flatten_config
+from dqn_cli.experiments.overrides import OPEN_KEYS
+from dqn_cli.settings import is_within, updated
 
-T = TypeVar("T")
-
-EXPLORATION = "exploration"
-LATE_GROUPS = ("network", "optimizer", "replay", EXPLORATION)
-LITERAL_KEYS = (
-    *OPEN_KEYS,
-    "env.id",
-    "env.wrappers",
-    "network.module",
-    "preset",
-    "init",
-    "demos",
-    "overrides",
-)
+WHEN = "when"
+# What goes to the user's own code is text as it stands, whatever it holds.
+LITERAL_KEYS = (*OPEN_KEYS, "env.id", "env.wrappers", "network.module", "preset", "init", "demos")
 
 
-def compose(root: str, groups: Mapping[str, str], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the root file's config as plain data, with these groups chosen and values set."""
-    overrides = [f"{group}={choice}" for group, choice in groups.items() if group != EXPLORATION]
+class Rank(IntEnum):
+    """A higher one wins."""
+
+    OURS = 0
+    OURS_WHEN = 1  # The `when` sections of our files.
+    INIT = 2  # What `init=` takes from the old run.
+    CHOSEN_IN_FILE = 3  # As `override /network: mlp` in the user's file.
+    USERS_FILE = 4
+    CHOSEN = 5  # As `network=mlp` on the command line.
+    TYPED = 6
+
+
+class Layer(NamedTuple):
+    source: str
+    rank: Rank
+    values: dict[str, Any]  # By dotted key.
+    when: Mapping[str, Any] = {}
+    recorded: bool = False  # From a run's config, which holds more than anyone chose.
+
+
+def layer_of(source: str, rank: Rank, data: Mapping[str, Any]) -> Layer:
+    values = dict(_dotted({key: value for key, value in data.items() if key != WHEN}))
+    return Layer(source, rank, values, data.get(WHEN) or {})
+
+
+def _dotted(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in data.items():
+        if isinstance(value, Mapping) and not f"{prefix}{name}".startswith(OPEN_KEYS):
+            yield from _dotted(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def read_files(
+    root: str, choices: Mapping[str, str], config_dir: Path | None = None
+) -> tuple[list[Layer], dict[str, Any]]:
+    """Return the files that the defaults lists lead to, and each group's choice at the end."""
+    overrides = [f"{group}={choice}" for group, choice in choices.items()]
+    layers = []
     try:
-        with own_hydra():
-            config: Any = OmegaConf.to_container(hydra.compose(root, overrides))
-        # A preset's way to explore must overrule an environment's ε, so it cannot be Hydra's group.
-        if preferred := config.pop(EXPLORATION, None):
-            if preferred == "noisy" and values.get("network.noisy") is False:
-                preferred = "epsilon"  # Without its noise, the preset must still explore.
-            config = updated(
-                config, group_values({EXPLORATION: groups.get(EXPLORATION, preferred)})
-            )
-        # What goes to the user's own code is text as it stands, whatever it holds.
-        literal = {key: value for key, value in values.items() if key.startswith(LITERAL_KEYS)}
-        others = {key: value for key, value in values.items() if key not in literal}
-        check_references(others)
-        config = updated(config, others)
-        resolved = resolve(config)
-    except (HydraException, OmegaConfBaseException) as error:
+        with own_hydra(config_dir) as loader:
+            defaults = loader.compute_defaults_list(root, overrides, RunMode.RUN)
+            for default in defaults.defaults:
+                if not default.config_path.startswith("hydra/"):
+                    file = loader.repository.load_config(default.config_path)
+                    layers.append(_file_layer(file, default.package, default.config_path))
+    except HydraException as error:
         raise UsageError(f"Could not compose the config: {str(error).splitlines()[0]}") from error
-    return updated(resolved, literal)
+    return layers, dict(defaults.overrides.known_choices)
 
 
-def group_values(groups: Mapping[str, str]) -> dict[str, Any]:
-    """Return what chosen files set. Hydra puts them early, where a preset would overrule them."""
-    values: dict[str, Any] = {}
-    for group in LATE_GROUPS:
-        if group in groups:
-            text = (CONF / group / f"{groups[group]}.yaml").read_text(encoding="utf-8")
-            prefix = "" if text.startswith("# @package _global_") else f"{group}."
-            values |= flatten_config(yaml.safe_load(text) or {}, prefix)
-    return values
+def _file_layer(file: Any, package: str, name: str) -> Layer:
+    data: Any = OmegaConf.to_container(file.config)
+    data.pop("defaults", None)
+    data = updated({}, {package: data}) if package else data
+    name = f"{name.removesuffix('.yaml')}.yaml"
+    if file.provider != "main":
+        return layer_of(f"{file.path.removeprefix('file://')}/{name}", Rank.USERS_FILE, data)
+    is_choice = name.startswith(("network/", "optimizer/", "replay/", "exploration/"))
+    return layer_of(name, Rank.CHOSEN_IN_FILE if is_choice else Rank.OURS, data)
 
 
-def updated(config: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a copy with values set by their dotted keys. Named arguments add to those there."""
-    result = copy.deepcopy(dict(config))
-    for key, value in values.items():
-        *sections, name = key.split(".")
-        section = result
-        for part in sections:
-            if not isinstance(section.get(part), dict):
-                section[part] = {}
-            section = section[part]
-        merge = isinstance(value, dict) and isinstance(section.get(name), dict)
-        section[name] = section[name] | value if merge else copy.deepcopy(value)
-    return result
+def in_order(layers: Sequence[Layer], names: Collection[str] = ()) -> list[Layer]:
+    """Sort layers from weak to strong, and add the `when` sections that apply."""
+    layers = sorted(layers, key=lambda layer: layer.rank)
+    values = {key: value for layer in layers for key, value in layer.values.items()}
+    true = {"always", *names, *(f"{key}={value}".lower() for key, value in values.items())}
+
+    def with_sections(layer: Layer) -> Iterator[Layer]:
+        yield layer
+        for condition, data in layer.when.items():
+            if condition in true:
+                rank = max(layer.rank, Rank.OURS_WHEN)
+                yield from with_sections(layer_of(f"{layer.source}, {condition}", rank, data or {}))
+
+    return sorted((each for layer in layers for each in with_sections(layer)), key=lambda x: x.rank)
+
+
+def merge(layers: Sequence[Layer]) -> dict[str, Any]:
+    """Return the nested config, with each `${...}` resolved."""
+    plain: dict[str, Any] = {}
+    literal: dict[str, Any] = {}
+    for layer in layers:
+        kept = {k: v for k, v in layer.values.items() if k.startswith(LITERAL_KEYS)}
+        plain |= {key: value for key, value in layer.values.items() if key not in kept}
+        literal = updated(literal, kept)
+    check_references(plain)
+    return updated(resolve(updated({}, plain)), dict(_dotted(literal)))
+
+
+def source_of(key: str, layers: Sequence[Layer]) -> str | None:
+    """Name the strongest layer that sets a key, with the formula that it uses, if any."""
+    for layer in reversed(layers):
+        for own, value in layer.values.items():
+            if is_within(own, key) or is_within(key, own):
+                is_formula = str(value).startswith("${") and not own.startswith(LITERAL_KEYS)
+                return f"{layer.source}: {value}" if is_formula else layer.source
+    return None
+
+
+def compose(root: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the config of a command that has one file, with these values set."""
+    return merge([*read_files(root, {})[0], Layer("the command line", Rank.TYPED, dict(values))])
 
 
 def parse_value(key: str, text: str) -> Any:
@@ -108,31 +148,3 @@ def parse_value(key: str, text: str) -> Any:
         f"{key}={text} has several values, and a command takes one. Write a list as "
         f"{key}=[1,2], and a large number as 1e6 or 1_000_000."
     )
-
-
-def converted(settings: type, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Give "2000" and "false" their keys' types, so that what derives from them sees those."""
-    types, result = dict(leaf_types(settings)), dict(values)
-    for key, value in values.items():
-        if key in types and isinstance(value, str):
-            with suppress(ValidationError):  # An interpolation, or a mistake that `check` reports.
-                result[key] = TypeAdapter(types[key]).validate_python(value)
-    return result
-
-
-def check(settings: type[T], data: Mapping[str, Any], section: str = "") -> T:
-    """Build the settings, or describe the first thing that is wrong with the data."""
-    try:
-        return TypeAdapter(settings).validate_python(data)
-    except ValidationError as error:
-        problem = error.errors()[0]
-    context = problem.get("ctx", {})
-    if isinstance(context.get("error"), UsageError):
-        raise context["error"]
-    key = ".".join(part for part in (section, *problem["loc"]) if part and isinstance(part, str))
-    if problem["type"] == "missing":
-        raise UsageError(f"The config has no {key}. It has been cut short or edited.")
-    value, reason = problem["input"], re.sub(r"^(Input|Value error,) ", "it ", problem["msg"])
-    reason = reason.replace("valid tuple", "list, such as [64,64]")
-    hint = suggest(str(value), re.findall(r"'(\w+)'", context.get("expected", "")))
-    raise UsageError(f"{key}={value} is not valid: {reason}. {hint}".strip())

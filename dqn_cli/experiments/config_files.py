@@ -1,7 +1,6 @@
-"""The user's own YAML: a preset of theirs, or the config.yaml of a run to repeat."""
+"""The user's own YAML: a preset of theirs, a folder of groups, or the config.yaml of a run."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,76 +8,64 @@ from omegaconf._utils import get_yaml_loader
 
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.errors import UsageError
-from dqn_cli.experiments.catalogue import choices
-from dqn_cli.experiments.compose import check, updated
-from dqn_cli.experiments.overrides import check_key
+from dqn_cli.experiments.catalogue import GROUPS, choices
+from dqn_cli.experiments.compose import Layer, Rank, layer_of
 from dqn_cli.records import trust
 from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.records.run_folder import CHECKPOINTS, CONFIG, STATE, SUMMARY
 from dqn_cli.records.yaml_files import read_yaml
-from dqn_cli.training.settings import TrainConfig
+from dqn_cli.settings import check, updated
 
-SECTIONS = {"env", "network", "agent", "schedule", "optimizer", "replay", "eval"}
+SECTIONS = {"env", "agent", "schedule", "checkpoint", "eval", "log"}  # A run's config has them all.
 LABEL = "preset_label"  # What the run calls its preset, where that is none of ours.
-OVERRIDES = "overrides"
 
 
-def read_settings(path: Path, keys: Collection[str], trusted: bool) -> dict[str, Any]:
-    """Return a file's values by their keys, and as `overrides` the keys that its author set.
-
-    A run's config may be a stranger's, so the code that it names must be trusted.
-    """
+def read_file(path: Path, trusted: bool) -> Layer:
+    """A run's config may be a stranger's, so the code that it names must be trusted."""
     in_named_folder, path = path.is_dir(), path / CONFIG if path.is_dir() else path
     data = read_yaml(path, get_yaml_loader())  # This one reads 1e-4 as a number.
-    whole = data.keys() >= SECTIONS
-    if whole:
-        data = upgrade_config(data)
-        # It lacks the keys that are newer than it, which our tuning must not turn on.
-        with suppress(UsageError):
-            data = check(TrainConfig, data).to_json()
+    recorded = data.keys() >= SECTIONS
+    data = upgrade_config(data) if recorded else data
     data.pop("format_version", None)
-    overrides = data.pop(OVERRIDES, [])
     chosen = dict(_choices(data.get("defaults") or []))
     # In a file that stands on its own, this is a name. Elsewhere it is the preset to start from.
-    if ("defaults" in data or whole) and "preset" in data:
+    if ("defaults" in data or recorded) and "preset" in data:
         name = data.pop("preset")
         chosen = ({"preset": name} if name in choices("preset") else {}) | chosen | {LABEL: name}
     data.pop("defaults", None)
-    try:
-        values = chosen | dict(dotted(data, keys))
-    except UsageError as error:
-        raise UsageError(f"In {path}: {error}") from error
+    layer = layer_of(str(path), Rank.USERS_FILE, data)
+    # An empty section, or `atari: null`, sets nothing.
+    sections = {*SECTIONS, *GROUPS, "env.atari", "schedule.epsilon"}
+    values = chosen | {k: v for k, v in layer.values.items() if v is not None or k not in sections}
     in_run = any(path.with_name(name).exists() for name in (SUMMARY, CHECKPOINTS, STATE))
-    if whole or in_named_folder or (in_run and path.name == CONFIG):
-        trust.require(_named_code(values), path, trusted)
-    return values | {OVERRIDES: overrides if whole else list(values)}
+    if recorded or in_named_folder or (in_run and path.name == CONFIG):
+        if layer.when:
+            raise UsageError(f"{path} is a run's config, which has no `when`. Copy it elsewhere.")
+        trust.require(_as_config(values), path, trusted)
+    return layer._replace(values=values, recorded=recorded)
 
 
-def _named_code(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the parts of a config that can name code, from a file that may lack any of them."""
-    blank = {"env": {"id": str(values.get("env", ""))}, "network": {"module": None, "kwargs": {}}}
-    config = updated(blank, {k: v for k, v in values.items() if k.startswith(("env.", "network."))})
+def check_config_dir(folder: Path) -> Path:
+    """Hydra would read these files with no bound on their aliases."""
+    if not folder.is_dir():
+        raise UsageError(f"--config-dir {folder} is not a folder.")
+    for group in ("env", *GROUPS):
+        for path in (folder / group).rglob("*.yaml"):
+            read_yaml(path)
+    return folder.resolve()
+
+
+def _as_config(values: dict[str, Any]) -> dict[str, Any]:
+    """Nest the values of a file that may lack any key, as far as trust reads them."""
+    short = {"env": "env.id"} | {group: f"{group}.name" for group in GROUPS}
+    named = {short[key]: values[key] for key in short if ":" in str(values.get(key))}
+    config = updated({"env": {"id": ""}}, {k: v for k, v in values.items() if "." in k} | named)
     env = {key: config["env"][key] for key in config["env"].keys() & {"id", "kwargs", "wrappers"}}
-    if ":" in str(values.get("env")):
-        env["id"] = values["env"]
     return config | {"env": vars(check(GymSettings, env, section="env"))}
 
 
-def dotted(
-    data: Mapping[str, Any], keys: Collection[str], prefix: str = ""
-) -> Iterator[tuple[str, Any]]:
-    for name, value in data.items():
-        key = f"{prefix}{name}"
-        is_section = any(known.startswith(f"{key}.") for known in keys)
-        if is_section and isinstance(value, dict):
-            yield from dotted(value, keys, f"{key}.")
-        elif not (is_section and value is None):  # An empty section, or `atari: null`.
-            check_key(key, keys)
-            yield key, value
-
-
 def _choices(defaults: Any) -> Iterator[tuple[str, Any]]:
-    """Read a defaults list as our own presets have: `- rainbow`, or `- override /network: mlp`."""
+    """Read `- rainbow` and `- override /network: mlp` in a file outside Hydra's search path."""
     for entry in defaults if isinstance(defaults, list) else [defaults]:
         if isinstance(entry, dict):
             for group, name in entry.items():

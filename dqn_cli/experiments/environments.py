@@ -18,8 +18,8 @@ from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.suites import SUITES
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import CONF, tuned_envs
-from dqn_cli.experiments.compose import check, updated
 from dqn_cli.experiments.overrides import leaf_keys
+from dqn_cli.settings import check, updated
 
 TABLE_STATES = 10_000  # With more, a default run would leave most of a table unvisited.
 
@@ -28,19 +28,16 @@ TABLE_STATES = 10_000  # With more, a default run would leave most of a table un
 class Environment:
     id: str
     file: str  # In conf/env.
-    kind: str  # In conf/kind.
+    kind: str  # atari, pixels or vector.
     sticky: float | None = None  # What the id itself asks for.
     spaces: Spaces | None = None  # Of a Gymnasium environment, whose kind they decide.
 
     @property
     def default_preset(self) -> str:
-        if (
-            self.spaces
-            and self.kind == "vector"
-            and (self.spaces.states or math.inf) <= TABLE_STATES
-        ):
-            return "tabular"
-        return "td3" if self.kind.startswith("continuous") else "fast"
+        if self.spaces and self.spaces.continuous:
+            return "td3"
+        is_small = self.spaces and (self.spaces.states or math.inf) <= TABLE_STATES
+        return "tabular" if is_small else "fast"
 
     @property
     def short_name(self) -> str:
@@ -57,8 +54,10 @@ def resolve_environment(values: Mapping[str, Any]) -> Environment:
     settings = check(GymSettings, data["env"], section="env")
     spaces = read_gym_spaces(settings)
     refuse_running_statistics(settings, spaces)
-    kind = "vector" if spaces.blank.image is None else "pixels"
-    return replace(env, kind=f"continuous_{kind}" if spaces.continuous else kind, spaces=spaces)
+    if spaces.blank.image is None:
+        return replace(env, spaces=spaces)
+    file = "gym_pixels" if env.file == "gym" else env.file
+    return replace(env, file=file, kind="pixels", spaces=spaces)
 
 
 def identify(values: Mapping[str, Any]) -> Environment:

@@ -8,12 +8,12 @@ from typing import Literal
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.worlds import MAX_LISTED_STATES, can_list_states
 from dqn_cli.errors import UsageError
-from dqn_cli.experiments.compose import check, compose, parse_value
+from dqn_cli.experiments.compose import compose, parse_value
 from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
 from dqn_cli.records.checkpoint import find_checkpoints, read_checkpoint
 from dqn_cli.records.outputs import check_new_file
 from dqn_cli.records.video import check_video_path
-from dqn_cli.settings import settings
+from dqn_cli.settings import check, settings
 from dqn_cli.training.settings import EvalConfig
 
 PATH_KEYS = ("out", "video", "record", "q_csv")
@@ -43,7 +43,7 @@ def eval_job(words: Sequence[str]) -> EvalJob:
         raise UsageError("Say what to evaluate, such as checkpoint=runs/my-run.")
     pattern = unquote(texts.pop("checkpoint"))
     out, video, record, q_csv = (as_path(texts.pop(key, None)) for key in PATH_KEYS)
-    data = compose("eval", {}, {key: parse_value(key, text) for key, text in texts.items()})
+    data = compose("eval", {key: parse_value(key, text) for key, text in texts.items()})
     output = check(Output, {key: data.pop(key) for key in leaf_keys(Output)})
     config, checkpoints = check(EvalConfig, data), find_checkpoints(pattern)
     if video:

@@ -4,9 +4,11 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import hydra
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobRuntime, setup_globals
@@ -46,15 +48,20 @@ def _own_resolvers() -> Iterator[None]:
 
 
 @contextmanager
-def own_hydra() -> Iterator[None]:
+def own_hydra(config_dir: Path | None) -> Iterator[Any]:
     """Hydra keeps its state in singletons, and those of the user's own app must outlive ours."""
     changed = (GlobalHydra, JobRuntime, VersionBase)
-    theirs = {
+    theirs: Any = {
         kind: Singleton._instances.pop(kind) for kind in changed & Singleton._instances.keys()
     }
     try:
         with _own_resolvers(), hydra.initialize_config_dir(str(CONF), version_base=None):
-            yield
+            loader: Any = GlobalHydra.instance().config_loader()
+            if config_dir:  # As Hydra's own --config-dir does it.
+                search_path = loader.get_search_path()
+                search_path.prepend("user", f"file://{config_dir}", SearchPathQuery("schema"))
+                loader.repository.initialize_sources(search_path)
+            yield loader
     finally:
         for kind in changed:
             Singleton._instances.pop(kind, None)
@@ -62,8 +69,12 @@ def own_hydra() -> Iterator[None]:
 
 
 def resolve(config: Mapping[str, Any]) -> dict[str, Any]:
-    with _own_resolvers():
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(dict(config)), resolve=True)
+    try:
+        with _own_resolvers():
+            resolved: Any = OmegaConf.to_container(OmegaConf.create(dict(config)), resolve=True)
+    except OmegaConfBaseException as error:
+        reason = str(error).splitlines()[0]
+        raise UsageError(f"Could not fill in {error.full_key}: {reason}") from error
     return dict(resolved)
 
 
@@ -83,12 +94,9 @@ def resolve_path(text: str, config: Mapping[str, Any]) -> str:
         if match[1] in keys:
             return re.sub(r"[/\\]", "_", str(keys[match[1]]))
         if ":" in match[1]:
-            return str(resolve({"value": match[0]})["value"])
+            return str(resolve({"path": match[0]})["path"])
         if hint := suggest(match[1], keys) or ("." in match[1] and "Write the value out."):
             raise UsageError(f"{match[0]} in {text} is not a key that a path can use here. {hint}")
         return match[0]
 
-    try:
-        return re.sub(r"\$\{([^${}]*)\}", fill, text)
-    except OmegaConfBaseException as error:
-        raise UsageError(f"Could not fill in {text}: {str(error).splitlines()[0]}") from error
+    return re.sub(r"\$\{([^${}]*)\}", fill, text)

@@ -9,9 +9,15 @@ from typing import Any
 
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.interpolation import resolve_path
+from dqn_cli.settings import is_within
 
 OPEN_KEYS = ("env.kwargs", "network.kwargs")  # Any key may follow these.
-NICKNAMES = {"lr": "learning_rate", "steps": "total_steps", "output": "out"}
+NICKNAMES = {
+    "lr": "learning_rate",
+    "steps": "total_steps",
+    "output": "out",
+    "beta2": "square_decay",
+}
 
 
 def split_overrides(words: Sequence[str], keys: Collection[str]) -> dict[str, str]:
@@ -31,7 +37,7 @@ def split_overrides(words: Sequence[str], keys: Collection[str]) -> dict[str, st
 
 
 def check_key(key: str, keys: Collection[str]) -> None:
-    if key not in keys and not key.startswith(tuple(f"{k}." for k in OPEN_KEYS if k in keys)):
+    if key not in keys and not any(is_within(key, k) for k in OPEN_KEYS if k in keys):
         raise UsageError(f"Unknown key {key!r}. {_nearest_key(key, keys)}")
 
 
@@ -60,15 +66,11 @@ def as_path(text: str | None, config: Mapping[str, Any] | None = None) -> Path |
 
 
 def leaf_keys(settings: Any, prefix: str = "") -> Iterator[str]:
-    return (key for key, _ in leaf_types(settings, prefix))
-
-
-def leaf_types(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """List the dotted keys of a settings class, each with its type."""
+    """List the dotted keys of a settings class."""
     for field in dataclasses.fields(settings):
         types = [t for t in (field.type, *typing.get_args(field.type)) if isinstance(t, type)]
         section = next(filter(dataclasses.is_dataclass, types), None)
         if section:
-            yield from leaf_types(section, f"{prefix}{field.name}.")
+            yield from leaf_keys(section, f"{prefix}{field.name}.")
         else:
-            yield f"{prefix}{field.name}", field.type
+            yield f"{prefix}{field.name}"

@@ -9,9 +9,10 @@ from pathlib import Path
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
-from dqn_cli.experiments.compose import check, compose, parse_value
+from dqn_cli.experiments.compose import compose, parse_value
 from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides
 from dqn_cli.experiments.train_jobs import train_job
+from dqn_cli.settings import check
 from dqn_cli.viewer.settings import PlayConfig
 
 TRAINING_KEYS = ["env", "preset", "config", *leaf_keys(EnvSettings, "env.")]
@@ -32,7 +33,7 @@ def play_job(words: Sequence[str]) -> PlayJob:
         raise UsageError("Say what to play, such as env=breakout or env=lunar_lander.")
     record = as_path(texts.pop("record", None))
     own = {key: parse_value(key, texts.pop(key)) for key in leaf_keys(PlayConfig) if key in texts}
-    config = check(PlayConfig, compose("play", {}, own))
+    config = check(PlayConfig, compose("play", own))
     # Composing a run is the one sure way to get the preprocessing that the run would have.
     training_words = [f"{key}={text}" for key, text in texts.items()]
     run = train_job(training_words)
@@ -42,7 +43,7 @@ def play_job(words: Sequence[str]) -> PlayJob:
             f"{env.id} has continuous actions, which keys cannot give. Pass env.discretize=3, or "
             "record an agent with dqn eval record=PATH."
         )
-    if run.config.agent.learner != "replay" and "config" not in texts:  # It would refuse demos=.
+    if run.config.get("agent.name") != "dqn" and "config" not in texts:  # It would refuse demos=.
         training_words = [f"{key}={text}" for key, text in (texts | {"preset": "dqfd"}).items()]
     name = re.sub(r"[^\w-]+", "_", f"{env.id}-{time.strftime('%Y%m%d-%H%M%S')}")
     return PlayJob(config, env, run.spaces, record or Path("recordings", name), training_words)

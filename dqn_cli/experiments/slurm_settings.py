@@ -7,8 +7,9 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from dqn_cli.errors import UsageError, missing_extra, suggest
-from dqn_cli.experiments.compose import parse_value, updated
+from dqn_cli.experiments.compose import parse_value
 from dqn_cli.experiments.overrides import unquote
+from dqn_cli.settings import updated
 
 PREFIX = "hydra.launcher."
 # Hydra's default is never to requeue, since it cannot know that a job resumes.

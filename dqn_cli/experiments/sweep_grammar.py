@@ -22,10 +22,10 @@ from dqn_cli.errors import UsageError
 from dqn_cli.experiments.catalogue import GROUPS, choices
 from dqn_cli.experiments.compose import parse_value
 from dqn_cli.experiments.overrides import unquote
-from dqn_cli.experiments.train_jobs import TEXT_KEYS
+from dqn_cli.experiments.train_keys import TEXT_KEYS
 
 MAX_JOBS = 20_000
-PATH_KEYS = ("config", "demos", "init", "preset")
+PATH_KEYS = ("config", "config_dir", "demos", "init", "preset")
 ENV_KEYS = ("env", "env.id")
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dqn_cli.errors import UsageError
-from dqn_cli.experiments.compose import check, parse_value
+from dqn_cli.experiments.compose import parse_value
 from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides
 from dqn_cli.experiments.slurm_settings import PREFIX, SlurmSettings, slurm_settings
 from dqn_cli.experiments.sweep_grammar import MAX_JOBS, Axis, Choices, Interval, read_axis
-from dqn_cli.experiments.train_jobs import KEYS, TrainOptions
-from dqn_cli.settings import PositiveCount, settings
+from dqn_cli.experiments.train_keys import COMMAND_KEYS, TrainKeys, TrainOptions
+from dqn_cli.settings import PositiveCount, check, settings
 
 FLAGS = ("-m", "--multirun")
 LAUNCHER, SWEEPER = "hydra/launcher", "hydra/sweeper"
@@ -87,7 +87,7 @@ def _split(words: Sequence[str]) -> dict[str, str]:
     parts = [word.lstrip("+").partition("=") for word in words if word not in FLAGS]
     parts = [(HYDRA_NAMES.get(key, key), equals, text) for key, equals, text in parts]
     launcher_keys = [key for key, *_ in parts if key.startswith(PREFIX)]
-    keys = dict.fromkeys([*KEYS, *leaf_keys(SweepOptions), LAUNCHER, SWEEPER, *launcher_keys])
+    keys = TrainKeys(*COMMAND_KEYS, *leaf_keys(SweepOptions), LAUNCHER, SWEEPER, *launcher_keys)
     return split_overrides(["".join(part) for part in parts], keys)
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from dqn_cli.errors import UsageError
-from dqn_cli.experiments.compose import check, compose, parse_value
+from dqn_cli.experiments.compose import compose, parse_value
 from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
 from dqn_cli.records.checkpoint import find_checkpoints, list_checkpoints, run_of
 from dqn_cli.records.video import check_video_path
+from dqn_cli.settings import check
 from dqn_cli.viewer.settings import MAX_PANELS, WatchConfig
 
 
@@ -26,7 +27,7 @@ def watch_job(words: Sequence[str]) -> WatchJob:
     if "checkpoint" not in texts:
         raise UsageError("Say what to watch, such as checkpoint=runs/my-run.")
     pattern, video = unquote(texts.pop("checkpoint")), as_path(texts.pop("video", None))
-    data = compose("watch", {}, {key: parse_value(key, text) for key, text in texts.items()})
+    data = compose("watch", {key: parse_value(key, text) for key, text in texts.items()})
     config, checkpoints = check(WatchConfig, data), find_checkpoints(pattern)
     if video:
         check_video_path(video)

@@ -1,1 +1,1 @@
-"""Q-networks, and the matrix products that make them fast on a CPU."""
+"""Networks, from parts: a torso, hidden layers and a kind of value output."""

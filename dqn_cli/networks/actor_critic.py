@@ -1,7 +1,6 @@
 """The networks for continuous actions: an actor that chooses, and critics that value a choice."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import flax.linen as nn
 import jax
@@ -9,80 +8,67 @@ import jax.numpy as jnp
 from jax import Array
 
 from dqn_cli.envs.observations import Observation
-from dqn_cli.envs.spaces import Spaces
-from dqn_cli.networks.layers import Dense
-from dqn_cli.networks.q_network import Params
-from dqn_cli.networks.settings import NetworkSettings
-from dqn_cli.networks.standardize import Standardize, StandardizeImage
-from dqn_cli.networks.torsos import activate, torso
+from dqn_cli.networks.layers import Dense, Layers
+from dqn_cli.networks.q_network import only_params
+from dqn_cli.networks.torsos.base import Torso
+from dqn_cli.networks.weights import Weights
+from dqn_cli.parts import Key, Part
+from dqn_cli.settings import Count, PositiveCount
 
 
-class _Mlp(nn.Module):
-    settings: NetworkSettings
-    outputs: int
-    precision: str
+class ActorCriticNetwork(Part):
+    prefix = "network."
 
-    @nn.compact
-    def __call__(self, observation: Observation, action: Array | None = None) -> Array:
-        settings = self.settings
-        x = torso(settings, observation, self.precision)
-        joins = min(settings.action_layer, len(settings.hidden))
-        for i, width in enumerate([*settings.hidden, None]):
-            joining = action is not None and i == joins
-            x = jnp.concatenate([x, action], axis=1) if action is not None and joining else x
-            if width:
-                # Rounding would blur the state and the action themselves, and save little.
-                x = x if joining or i == 0 else x.astype(self.precision)
-                x = activate(settings, Dense(width, settings.init, name=f"dense_{i}")(x), str(i))
-        return Dense(self.outputs, "near_zero", name="output")(x)
+    torso: Torso
+    layers: Layers
+    hidden: tuple[PositiveCount, ...]
+    action_layer: Count = 0  # The hidden layer at which a critic takes the action.
+    twin_critics: Annotated[bool, Key("agent.actor.twin_critics")] = False
 
-
-@dataclass(frozen=True)
-class ActorCriticNetwork:
-    settings: NetworkSettings
-    dimensions: int
-    critics: int
-    precision: str = "float32"
-
-    def init_params(self, key: Array, spaces: Spaces) -> Params:
-        observation, action = spaces.blank.map(jnp.asarray), jnp.zeros((1, self.dimensions))
-        actor_key, *keys = jax.random.split(key, 1 + self.critics)
-        critics = [self._mlp(1).init(key, observation, action)["params"] for key in keys]
-        params = {
-            "actor": self._mlp(self.dimensions).init(actor_key, observation)["params"],
-            "critics": {f"critic_{i}": critic for i, critic in enumerate(critics)},
+    def init(self, key: Array) -> Weights:
+        spaces, fixed = self.run.spaces, self.torso.scaling.init()
+        observation = self.torso.scaling.apply(fixed, spaces.blank.map(jnp.asarray))
+        actor_key, *keys = jax.random.split(key, 3 if self.twin_critics else 2)
+        critics = {
+            f"critic_{i}": only_params(_Mlp(self).init(key, observation, spaces.actions.blank))
+            for i, key in enumerate(keys)
         }
-        vector = observation.vector
-        if self.settings.standardize and vector is not None and vector.dtype != bool:
-            params["input"] = Standardize().init(key, vector)["params"]
-        if self.settings.standardize_image and observation.image is not None:
-            params["image_input"] = StandardizeImage().init(key, observation.image)["params"]
-        return params
+        actor = only_params(_Mlp(self).init(actor_key, observation))
+        return Weights({"actor": actor, "critics": critics}, fixed)
 
-    def choose(self, params: Params, observation: Observation) -> Array:
+    def action(self, weights: Weights, observation: Observation) -> Array:
         """Return [batch, dimensions], between -1 and 1."""
-        actor = {"params": params["actor"]}
-        output: Any = self._mlp(self.dimensions).apply(actor, _scaled(params, observation))
+        observation = self.torso.scaling.apply(weights.fixed, observation)
+        output: Any = _Mlp(self).apply({"params": weights.trained["actor"]}, observation)
         return jnp.tanh(output)
 
-    def values(self, params: Params, observation: Observation, action: Array) -> list[Array]:
+    def q_values(self, weights: Weights, observation: Observation, action: Array) -> list[Array]:
         """Return [batch] from each critic. The compiler drops those that go unused."""
-        critic, observation = self._mlp(1), _scaled(params, observation)
+        observation = self.torso.scaling.apply(weights.fixed, observation)
         outputs: list[Any] = [
-            critic.apply({"params": each}, observation, action)
-            for each in params["critics"].values()
+            _Mlp(self).apply({"params": critic}, observation, action)
+            for critic in weights.trained["critics"].values()
         ]
         return [output[:, 0] for output in outputs]
 
-    def _mlp(self, outputs: int) -> _Mlp:
-        return _Mlp(self.settings, outputs, self.precision)
 
+class _Mlp(nn.Module):
+    """A critic if it is given an action, and otherwise the actor."""
 
-def _scaled(params: Params, observation: Observation) -> Observation:
-    if "image_input" in params:
-        image = StandardizeImage().apply({"params": params["image_input"]}, observation.image)
-        observation = observation._replace(image=image)
-    if "input" not in params:
-        return observation
-    vector = Standardize().apply({"params": params["input"]}, observation.vector)
-    return observation._replace(vector=vector)
+    network: ActorCriticNetwork
+
+    @nn.compact
+    def __call__(self, observation: Observation, action: Array | None = None) -> Array:
+        network, layers = self.network, self.network.layers
+        x = network.torso.features(observation)
+        for i, width in enumerate([*network.hidden, None]):
+            if action is not None and i == min(network.action_layer, len(network.hidden)):
+                x = jnp.concatenate([x, action], axis=1)
+            elif (
+                width and i > 0
+            ):  # Rounding the state or the action would blur it, and save little.
+                x = x.astype(network.run.precision)
+            if width:
+                x = layers.activate(Dense(width, layers.init, name=f"dense_{i}")(x), str(i))
+        outputs = network.run.spaces.actions.blank.size if action is None else 1
+        return Dense(outputs, "near_zero", name="output")(x)

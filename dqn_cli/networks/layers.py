@@ -2,19 +2,34 @@
 
 import math
 from collections.abc import Callable
+from typing import Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dqn_cli.networks.convolution import convolve, rectify
-from dqn_cli.networks.products import dense_product
+from dqn_cli.networks.cpu.control import materialize
+from dqn_cli.networks.cpu.convolution import convolve, rectify
+from dqn_cli.networks.cpu.products import dense_product
+from dqn_cli.parts import Part
 
 Initializer = Callable[[Array, tuple[int, ...]], Array]
 
 RANDOMNESS = "randomness"  # The name of the key for noise and for sampled fractions.
 SQUARINGS = 6  # As good as 2 ** 6 rounds of power iteration.
+
+
+class Layers(Part):
+    """What all of a network's layers have in common."""
+
+    prefix = "network."
+
+    init: Literal["uniform", "lecun", "he", "small_normal", "zeros"] = "uniform"
+    layer_norm: bool = False
+
+    def activate(self, x: Array, name: str) -> Array:
+        return nn.relu(nn.LayerNorm(name=f"norm_of_{name}")(x) if self.layer_norm else x)
 
 
 def _initializers(scheme: str, fan_in: int) -> tuple[Initializer, Initializer]:
@@ -64,8 +79,7 @@ class Dense(nn.Module):
             return y
         shape = (self.noise_draws, 1, inputs + self.features)
         noise = jax.random.normal(self.make_rng(RANDOMNESS), shape)
-        # Without the barrier, the noise is computed afresh for every element that it multiplies.
-        noise = lax.optimization_barrier(jnp.sign(noise) * jnp.sqrt(jnp.abs(noise)))
+        noise = materialize(jnp.sign(noise) * jnp.sqrt(jnp.abs(noise)))
 
         def times(rows: Array, factors: Array) -> Array:
             return (rows.reshape(len(factors), -1, rows.shape[1]) * factors).reshape(rows.shape)

@@ -16,9 +16,8 @@ import safetensors.numpy
 
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.records.atomic import write_atomically
-from dqn_cli.records.migrations import upgrade_config
+from dqn_cli.records.migrations import check_version, upgrade_config, upgrade_spaces
 from dqn_cli.records.run_folder import CHECKPOINTS, SUMMARY, read_summary
-from dqn_cli.records.versions import check_version
 
 FORMAT_VERSION = 1
 
@@ -81,13 +80,13 @@ def read_checkpoint(path: Path, header_only: bool = False) -> Checkpoint:
         raise UsageError(
             f"{path} is damaged or is not a checkpoint ({error}). Choose another."
         ) from error
-    return Checkpoint(steps, upgrade_config(config), spaces, weights)
+    return Checkpoint(steps, upgrade_config(config), upgrade_spaces(spaces), weights)
 
 
 def _check_version(path: Path, version: str | None) -> None:
     if version is None:
         raise UsageError(f"{path} is not a dqn checkpoint. Pass a folder that dqn train wrote.")
-    check_version(path, version, FORMAT_VERSION)
+    check_version(version, FORMAT_VERSION, str(path))
 
 
 def _digest(description: str, weights: dict[str, np.ndarray]) -> str:

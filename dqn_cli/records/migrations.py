@@ -1,25 +1,130 @@
 """Turn what an earlier release stored into today's form. No other code knows of the past."""
 
-import copy
+import json
+import re
+from contextlib import suppress
 from typing import Any
 
-from dqn_cli.errors import UsageError
+import numpy as np
 
-CONFIG_VERSION = 2
+from dqn_cli.errors import UsageError
+from dqn_cli.settings import lookup, updated
+
+CONFIG_VERSION = STATE_VERSION = SWEEP_VERSION = 2
+
+# What a version 1 config meant by lacking a key, where today's default or a preset differs.
+V1_ABSENT = {
+    "env.action_mask": False,
+    "agent.munchausen": False,
+    "agent.munchausen_online": False,
+    "agent.average_steps": 0,
+    "agent.n_step_anneal_steps": 0,
+    "agent.clip_weighted_error": False,
+    "network.standardize": False,
+    "network.standardize_image": False,
+    "network.padding": "valid",
+    "checkpoint.keep": 0,
+}
+V1_AGENTS = {
+    "replay": "dqn",
+    "rollout": "pqn",
+    "actor_critic": "td3",
+    "table": "tabular",
+    "planner": "value_iteration",
+    "fitted": "fitted_vi",
+    "lqr": "lqr",
+}
+V1_TORSOS = {
+    "network.module": "module",
+    "network.features": "features",
+    "network.impala": "impala",
+    "network.convolutions": "convolutional",
+}
+V1_PART_SECTIONS = ("agent", "network", "optimizer", "replay")
 
 
 def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
     """Take a run's config, from config.yaml, a checkpoint or a state."""
-    version = stored.get("format_version", 1)
-    if version == CONFIG_VERSION:
+    if check_version(stored.get("format_version", 1), CONFIG_VERSION, "The run's config") > 1:
         return stored
-    if version != 1:
-        raise UsageError(
-            f"The run's config has format version {version}, and this dqn reads up to version "
-            f"{CONFIG_VERSION}. Upgrade dqn."
-        )
-    config = copy.deepcopy(stored) | {"format_version": CONFIG_VERSION}
-    if isinstance(evaluation := config.get("eval"), dict) and evaluation.get("episodes") == 10:
-        evaluation["episodes"] = None  # It was the default, and asked for no evaluation.
+    absent = {key: value for key, value in V1_ABSENT.items() if lookup(stored, key) is None}
+    config = updated(stored, absent | _v1_choices(stored) | {"format_version": CONFIG_VERSION})
+    config["agent"].pop("learner", None)
+    if lookup(config, "eval.episodes") == 10:  # It was the default, and asked for no evaluation.
+        config["eval"]["episodes"] = None
     config["demos"] = [config["demos"]] if config.get("demos") else []
+    with suppress(UsageError):  # Whoever needs a whole config says what this one lacks.
+        config = _only_keys_in_use(config)
     return config
+
+
+def _v1_choices(stored: dict[str, Any]) -> dict[str, str]:
+    """Version 1 had every part's keys, and their values implied which parts were in use."""
+    agent = V1_AGENTS.get(lookup(stored, "agent.learner", "replay"), "dqn")
+    in_use = (
+        name for key, name in V1_TORSOS.items() if lookup(stored, key) not in (None, [], "none")
+    )
+    is_soft = any(lookup(stored, f"schedule.temperature.{end}") for end in ("start", "end"))
+    exploration = "boltzmann" if is_soft else "epsilon"
+    if agent in ("td3", "lqr"):
+        drifts = lookup(stored, "schedule.action_noise.reversion") != 1
+        exploration = "ornstein_uhlenbeck" if drifts else "gaussian"
+    torso = next(in_use, "flatten")
+    return {"agent.name": agent, "network.torso": torso, "exploration.name": exploration}
+
+
+def _only_keys_in_use(config: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 could name no class of the user's, so this imports only ours."""
+    from dqn_cli.agents.base import Agent  # Only an old run makes a report wait for JAX.
+    from dqn_cli.assembly import Assembly
+
+    if ":" in str(lookup(config, "network.distribution")):
+        raise UsageError("network.distribution is not one of version 1.")
+    values = Assembly(Agent, config, None).values
+    timing = config.get("schedule", {})
+    shared = ("target_period_steps", "epsilon", "temperature", "action_noise")
+    rest = {
+        key: value for key, value in config.items() if key not in (*V1_PART_SECTIONS, "exploration")
+    }
+    return updated(rest | {"schedule": {k: timing[k] for k in timing if k not in shared}}, values)
+
+
+def upgrade_spaces(stored: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 stored every bounded image as bytes, and checked no cast."""
+    return {"lossless": False} | stored
+
+
+def upgrade_sweep(stored: Any) -> Any:
+    """Take the JSON of a sweep's definition. Its configs have versions of their own."""
+    if not isinstance(stored, list):
+        return stored
+    axes, configs = stored
+    return {"format_version": 1, "axes": axes, "configs": map(json.loads, configs), "code": None}
+
+
+def upgrade_state(
+    description: dict[str, Any], arrays: dict[str, np.ndarray], source: str
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Take the content of a state's newest.zst."""
+    config = upgrade_config(description["config"])
+    renames = {}
+    if check_version(description.get("format_version"), STATE_VERSION, source) == 1:
+        is_dqn = config["agent"]["name"] == "dqn"
+        renames = {
+            "agent/carry/held": "agent/carry/exploration" if is_dqn else "agent/carry",
+            "agent/learner/hopes": "agent/learner/optimistic_q",
+        }
+        if config["demos"]:
+            renames["agent/memory/priorities"] = "agent/memory/own/priorities"
+    for old, new in renames.items():
+        arrays = {re.sub(f"^{old}", new, name): array for name, array in arrays.items()}
+    return description | {"config": config, "spaces": upgrade_spaces(description["spaces"])}, arrays
+
+
+def check_version(version: Any, newest: int, what: str) -> int:
+    if str(version) not in map(str, range(1, newest + 1)):
+        raise UsageError(
+            f"{what} has format version {version}, and this dqn reads up to version {newest}. "
+            "Upgrade dqn."
+        )
+    return int(version)

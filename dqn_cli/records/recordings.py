@@ -27,6 +27,7 @@ from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.taping import LIFE_LOST_KEY
 from dqn_cli.errors import UsageError
+from dqn_cli.records.outputs import writing
 
 FORMAT_VERSION = 1
 DATA, EPISODES_FILE = "data", "main_data.hdf5"  # Minari's names.
@@ -119,12 +120,8 @@ def new_recording(
             f"record={folder} is already in use, and a recording never overwrites anything. "
             "Choose another folder."
         )
-    try:
+    with writing("record"):
         (folder / DATA).mkdir(parents=True)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to {error.filename}: {error.strerror}. Choose another with record=."
-        ) from error
     recording = None
     try:
         yield (recording := Recording(folder, env, spaces, player))

@@ -12,13 +12,11 @@ import jax
 
 from dqn_cli.records.archive import Archive, read_archive, write_archive
 from dqn_cli.records.journal import Journal
-from dqn_cli.records.migrations import upgrade_config
+from dqn_cli.records.migrations import STATE_VERSION, upgrade_state
 from dqn_cli.records.run_folder import STATE
 from dqn_cli.records.trees import flatten, unflatten
-from dqn_cli.records.versions import check_version
 from dqn_cli.replay.storage import Storage, is_storage, storages_in
 
-FORMAT_VERSION = 1
 NEWEST = "newest.zst"
 
 
@@ -27,10 +25,7 @@ def read_state(run: Path) -> Archive | None:
     path = run / STATE / NEWEST
     if not path.exists():
         return None
-    saved = read_archive(path)
-    check_version(path, saved.description.get("format_version"), FORMAT_VERSION)
-    saved.description["config"] = upgrade_config(saved.description["config"])
-    return saved
+    return Archive(*upgrade_state(*read_archive(path), source=str(path)))
 
 
 class StateStore:
@@ -58,7 +53,7 @@ class StateStore:
         for name, storage in _storages(tree).items():
             journals[name], rows = self._journals[name].save(storage)
             arrays |= {f"{name}/{key}": array for key, array in rows.items()}
-        header = {"format_version": FORMAT_VERSION, "journals": journals}
+        header = {"format_version": STATE_VERSION, "journals": journals}
         write_archive(self._folder / NEWEST, Archive(header | description, arrays))
         self._committed = self._live_files()
         self._delete_unneeded()

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from dqn_cli.errors import UsageError
 from dqn_cli.records.atomic import write_atomically
-from dqn_cli.records.migrations import upgrade_config
+from dqn_cli.records.migrations import SWEEP_VERSION, check_version, upgrade_config, upgrade_sweep
 
-FORMAT_VERSION = 2
 OWN = ".sweep"  # In the sweep's folder, beside the jobs' folders.
 GRID, SEARCH = f"{OWN}/grid", f"{OWN}/search"
 
@@ -22,16 +21,15 @@ class Definition(NamedTuple):
 
 
 def write_definition(path: Path, definition: Definition) -> None:
-    stored = {"format_version": FORMAT_VERSION} | definition._asdict()
+    stored = {"format_version": SWEEP_VERSION} | definition._asdict()
     write_atomically(path, json.dumps(stored).encode())
 
 
 def read_definition(path: Path) -> Definition:
     """Return it with its configs in today's form."""
     try:
-        stored = _upgrade(json.loads(path.read_bytes()))
-        if stored["format_version"] > FORMAT_VERSION:
-            raise UsageError(f"{path} was written by a newer dqn. Upgrade dqn.")
+        stored = upgrade_sweep(json.loads(path.read_bytes()))
+        check_version(stored["format_version"], SWEEP_VERSION, str(path))
         configs = [upgrade_config(config) for config in stored["configs"]]
         return Definition(dict(stored["axes"]), configs, stored["code"])
     except UsageError:
@@ -48,12 +46,5 @@ def swept_keys(run: Path) -> set[str]:
     if not (run.parent / OWN).is_dir():
         return set()
     with suppress(OSError, ValueError, TypeError, KeyError):
-        return set(_upgrade(json.loads((run.parent / SEARCH).read_bytes()))["axes"])
+        return set(upgrade_sweep(json.loads((run.parent / SEARCH).read_bytes()))["axes"])
     return set(re.findall(r"(?:^|,)([\w.]+)=", run.name))
-
-
-def _upgrade(stored: Any) -> Any:
-    if not isinstance(stored, list):
-        return stored
-    axes, configs = stored
-    return {"format_version": 1, "axes": axes, "configs": map(json.loads, configs), "code": None}

@@ -11,7 +11,7 @@ from dqn_cli.records.archive import DamagedError
 
 
 def name_of(path: tuple[Any, ...]) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator="/")
+    return "/".join(filter(None, (jax.tree_util.keystr((key,), simple=True) for key in path)))
 
 
 def flatten(tree: Any) -> dict[str, np.ndarray]:

@@ -17,8 +17,11 @@ import platformdirs
 from dqn_cli.envs.settings import WRAPPER_KEY
 from dqn_cli.errors import UsageError
 from dqn_cli.imports import home_of, set_home, split_path
+from dqn_cli.settings import flatten_config, lookup
 
 Config = dict[str, Any]  # As in config.yaml.
+
+PARTS = ("agent", "network", "exploration")  # The sections whose keys can name a class.
 
 
 def remember(config: Config) -> None:
@@ -49,12 +52,21 @@ def require(config: Config, source: Path, trusted: bool, network_only: bool = Fa
 
 
 def _named_code(config: Config, network_only: bool = False) -> list[str]:
-    env, module = config["env"], config["network"]["module"]
-    names = [module] if module else []
+    env, module = config["env"], lookup(config, "network.module")
+    names = [*([module] if module else []), *_named_classes(config)]
     if not network_only:
         names += [env["id"]] if ":" in env["id"] else []
         names += [each if isinstance(each, str) else each[WRAPPER_KEY] for each in env["wrappers"]]
     return names
+
+
+def _named_classes(config: Config) -> list[str]:
+    """A class of the user's can choose further ones by keys of its own, so any key may name one."""
+    values = flatten_config({name: config.get(name) or {} for name in PARTS})
+    others = (
+        v for k, v in values.items() if not k.startswith(("network.module", "network.kwargs"))
+    )
+    return [value for value in others if isinstance(value, str) and ":" in value]
 
 
 def _homes(config: Config) -> list[str]:
@@ -66,6 +78,10 @@ def _homes(config: Config) -> list[str]:
 def _mark(config: Config) -> Path:
     """The key covers everything that is passed to the named code."""
     env = {key: config["env"][key] for key in ("id", "kwargs", "wrappers")}
-    network = {key: config["network"][key] for key in ("module", "kwargs")}
-    name = hashlib.sha256(json.dumps([env, network], sort_keys=True).encode()).hexdigest()
+    module = {
+        "module": lookup(config, "network.module"),
+        "kwargs": lookup(config, "network.kwargs", {}),
+    }
+    parts = [config.get(name) for name in PARTS] if _named_classes(config) else []
+    name = hashlib.sha256(json.dumps([env, module, *parts], sort_keys=True).encode()).hexdigest()
     return platformdirs.user_state_path("dqn") / "trusted" / name

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from dqn_cli.errors import UsageError
-from dqn_cli.records.outputs import check_new_file, write_new_file, writing
+from dqn_cli.records.outputs import check_new_file, write_new_file
 
 MAX_VIDEO_STEPS = 2000  # Bounds the wait and the file. It is over two minutes of Atari.
 MIN_FRAME_MS = 20  # Browsers slow anything shorter down to 100 ms.
@@ -22,11 +22,6 @@ def check_video_path(path: Path) -> None:
     if path.suffix.lower() == ".mp4" and not find_spec("av"):
         raise UsageError(f"video={path} needs PyAV. Run pip install av, or name a GIF file.")
     check_new_file("video", path)
-
-
-def make_video_folder(path: Path) -> None:
-    with writing("video"):
-        path.parent.mkdir(parents=True, exist_ok=True)
 
 
 class Video:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from dqn_cli.envs.observations import Observation
+from dqn_cli.networks.cpu.control import materialize
 from dqn_cli.replay.rings import map_rings
 from dqn_cli.replay.storage import Row, Storage
 
@@ -90,7 +91,7 @@ def read_observation(storage: Storage, row: Array, env: Array, frame_stack: int)
     before_episode = jnp.cumsum(first) < first.sum()
     # Reading the row of zeros is cheaper than masking frames after reading them.
     index = jnp.where(before_episode, storage.length, window % storage.length)
-    frames = lax.optimization_barrier(storage.rows.frame.image[index, env])
+    frames = materialize(storage.rows.frame.image[index, env])
     return observation._replace(image=frames.reshape(-1, *frames.shape[2:]))
 
 

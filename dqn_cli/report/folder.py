@@ -5,13 +5,14 @@ from pathlib import Path
 
 from dqn_cli.errors import UsageError
 from dqn_cli.records.atomic import write_atomically
+from dqn_cli.records.outputs import writing
 
 MANIFEST = ".dqn-report"  # The names of the files that the report wrote, one on each line.
 
 
 def claim_folder(folder: Path) -> None:
     """Refuse a folder that cannot be used, before any work is done."""
-    try:
+    with writing("out"):
         in_use = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
         if in_use and not (folder / MANIFEST).is_file():
             raise UsageError(
@@ -20,10 +21,6 @@ def claim_folder(folder: Path) -> None:
             )
         folder.mkdir(parents=True, exist_ok=True)
         (folder / MANIFEST).touch()
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another folder with out=."
-        ) from error
 
 
 def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -76,7 +76,7 @@ def _value_map(group: Group, run: Run) -> ValueMap | None:
     axes = _plane(spaces, group.env)
     if not (axes or (can_list_states(spaces) and len(spaces.encoder.state_sizes or ()) <= 2)):
         return None
-    config = TrainConfig(**checkpoint.config)
+    config = TrainConfig.from_json(checkpoint.config)
     try:
         trust.require(config.to_json(), saved[-1], trusted=False)
     except UsageError:  # Its advice is trust=true, and a report has no such key.
@@ -109,7 +109,7 @@ def _plane(spaces: Spaces, env: str) -> tuple[Axis, Axis] | None:
     space = spaces.observation
     if not isinstance(space, Box) or space.shape != (2,):
         return None
-    low, high = spaces.encoder.bounds()
+    low, high = np.add(spaces.encoder.bounds(), spaces.encoder.origin, dtype=np.float64)
     if not (low < high).all():
         return None
     points = np.linspace(low, high, POINTS).astype(space.dtype).T

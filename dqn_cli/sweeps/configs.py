@@ -5,14 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from dqn_cli.errors import UsageError
-from dqn_cli.experiments.compose import check, parse_value
+from dqn_cli.experiments.compose import parse_value
 from dqn_cli.experiments.sweep_requests import SweepRequest
 from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.records.sweep_definition import Definition
 from dqn_cli.settings import flatten_config
-from dqn_cli.training.settings import TrainConfig
-
-SWEEP_EPISODES = 10  # Of a job's last evaluation, unless eval.episodes says otherwise.
+from dqn_cli.training.settings import TRAINING_EPISODES, TrainConfig
 
 
 class Configs:
@@ -36,7 +34,7 @@ class Configs:
         if setting not in self._by_setting:
             self._by_setting[setting] = train_job(words).config
         seed = parse_value("seed", point["seed"])
-        return check(TrainConfig, self._by_setting[setting].to_json() | {"seed": seed})
+        return TrainConfig.from_json(self._by_setting[setting].to_json() | {"seed": seed})
 
 
 def in_job(point: Mapping[str, str], error: Exception | str) -> UsageError:
@@ -48,7 +46,7 @@ def job_settings(config: TrainConfig) -> dict[str, Any]:
     """Return what tells one job from another, by dotted key. How it was typed does not."""
     values = flatten_config(config.to_json())
     del values["overrides"]
-    return values | {"eval.episodes": config.eval.episodes or SWEEP_EPISODES}
+    return values | {"eval.episodes": config.eval.episodes or TRAINING_EPISODES}
 
 
 def fingerprint(config: TrainConfig, without: str = "") -> str:
@@ -57,4 +55,4 @@ def fingerprint(config: TrainConfig, without: str = "") -> str:
 
 
 def stored_fingerprints(definition: Definition) -> list[str]:
-    return [fingerprint(check(TrainConfig, config)) for config in definition.configs]
+    return [fingerprint(TrainConfig.from_json(config)) for config in definition.configs]

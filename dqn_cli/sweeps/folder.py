@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dqn_cli.errors import UsageError
+from dqn_cli.records.outputs import writing
 from dqn_cli.records.run_folder import CONFIG, check_unused, locked
 from dqn_cli.records.sweep_definition import OWN
 from dqn_cli.sweeps.configs import fingerprint, job_settings
@@ -41,18 +42,15 @@ def is_run_of(config: TrainConfig, recorded: TrainConfig) -> bool:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(folder / OWN))
+        with writing("out"):
+            try:
+                stack.enter_context(locked(folder / OWN))
+            except UsageError:
+                raise UsageError(
+                    f"{folder} is in use by a sweep that is still going. Stop that one first, or "
+                    "choose another folder with out=."
+                ) from None
             (folder / LOGS).mkdir(exist_ok=True)
-        except UsageError:
-            raise UsageError(
-                f"{folder} is in use by a sweep that is still going. Stop that one first, or "
-                "choose another folder with out=."
-            ) from None
-        except OSError as error:
-            raise UsageError(
-                f"Cannot write to {folder}: {error.strerror}. Choose another folder with out=."
-            ) from error
         yield
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dqn_cli.errors import UsageError
-from dqn_cli.experiments.compose import check
 from dqn_cli.records.run_folder import (
     CONFIG,
     locked,
@@ -86,7 +85,7 @@ class Outcome:
 
 
 def recorded_config(folder: Path) -> TrainConfig | None:
-    return check(TrainConfig, read_config(folder)) if (folder / CONFIG).exists() else None
+    return TrainConfig.from_json(read_config(folder)) if (folder / CONFIG).exists() else None
 
 
 def continued(config: TrainConfig, recorded: TrainConfig) -> TrainConfig:

@@ -94,7 +94,7 @@ def _outcome(job: Job, how: str, stopping: bool) -> Outcome:
         return Outcome(job, "finished")
     posted = job.posted()
     if posted and posted.status == "interrupted":
-        return Outcome(job, "interrupted")
+        return Outcome(job, "interrupted", posted.error)
     error = posted and posted.error
     if stopping and not error:
         return Outcome(job, "interrupted" if posted else "waiting")

@@ -19,7 +19,8 @@ from submitit.core.utils import FailedJobError
 
 from dqn_cli.errors import RunError, UsageError
 from dqn_cli.experiments.slurm_settings import SlurmSettings
-from dqn_cli.sweeps.jobs import OWN, Job
+from dqn_cli.records.sweep_definition import OWN
+from dqn_cli.sweeps.jobs import Job
 from dqn_cli.sweeps.schedule import RunJob
 
 QUEUE_PERIOD_S = 10  # The controller serves the whole cluster.

@@ -11,7 +11,6 @@ import jax
 import psutil
 
 from dqn_cli.errors import UsageError
-from dqn_cli.training.settings import TrainConfig
 
 NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
@@ -45,10 +44,9 @@ def unused_gpu_note() -> str | None:
     )
 
 
-def best_precision(config: TrainConfig) -> Literal["float32", "bfloat16"]:
+def best_precision(large_products: bool) -> Literal["float32", "bfloat16"]:
     """Choose bfloat16 where large products take the time, if the hardware multiplies it."""
-    large = config.network.convolutional or config.agent.learner == "actor_critic"
-    return "bfloat16" if large and _has_bfloat16() else "float32"
+    return "bfloat16" if large_products and _has_bfloat16() else "float32"
 
 
 def _has_bfloat16() -> bool:

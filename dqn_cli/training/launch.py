@@ -34,11 +34,9 @@ from dqn_cli.training.progress import Abandoned, Progress, Tally, Watcher
 from dqn_cli.training.recorder import Recorder
 from dqn_cli.training.resumable import check_resumable
 from dqn_cli.training.runner import Runner
-from dqn_cli.training.settings import TrainConfig
+from dqn_cli.training.settings import TRAINING_EPISODES, TrainConfig
 from dqn_cli.training.warm_start import initial_weights
 from dqn_cli.training.watchdog import Hung, Watchdog
-
-TRAINING_EPISODES = 10  # Of an evaluation, unless eval.episodes is set.
 
 
 def start_run(plan: Plan, places: Iterable[Path]) -> AbstractContextManager[Path]:
@@ -170,7 +168,7 @@ def _saved_state(plan: Plan, folder: Path) -> Archive | None:
         if list_checkpoints(folder):
             raise DamagedError(f"it has weights, but {folder / STATE} does not hold its state")
         return None
-    check_resumable(TrainConfig(**saved.description["config"]), plan.config)
+    check_resumable(TrainConfig.from_json(saved.description["config"]), plan.config)
     steps = saved.description["tally"]["progress"]["steps"]
     if plan.config.schedule.total_steps <= steps - plan.config.env.num_envs:
         raise UsageError(
@@ -192,8 +190,8 @@ def _note_code(config: TrainConfig, progress: Progress, watcher: Watcher) -> Non
 
 
 def _note_spent_rate(config: TrainConfig, steps: int, watcher: Watcher) -> None:
-    share = config.optimizer.final_rate_share
-    if share < 1 and config.optimizer.anneal_steps <= steps < config.schedule.total_steps:
+    share = config.get("optimizer.final_rate_share", 1)
+    if share < 1 and config.get("optimizer.anneal_steps") <= steps < config.schedule.total_steps:
         watcher.note(
             f"The learning rate has fallen to {share:.0%} of its start, and stays there. A larger "
             "optimizer.anneal_steps would raise it."

@@ -3,8 +3,8 @@
 import math
 import time
 
-from dqn_cli.agents.schedule import Schedule
 from dqn_cli.envs.base import Envs
+from dqn_cli.schedule import Schedule
 from dqn_cli.training.progress import Tally, Watcher
 from dqn_cli.training.recorder import Recorder
 from dqn_cli.training.runner import Runner

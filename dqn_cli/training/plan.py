@@ -57,15 +57,16 @@ class Plan:
     def memory_advice(self) -> str:
         """Name the keys that set the size of the run's largest part."""
         config = self.config
-        batch = f"replay.batch_size={config.replay.batch_size}"
-        if config.network.lstm:
-            batch += f" or replay.sequence_steps={config.replay.sequence_steps}"
-        network = "network.kwargs" if config.network.module else "network.hidden"
-        if config.network.convolutional and not config.network.module:
-            network += " or network.impala" if config.network.impala else " or network.convolutions"
+
+        def named(*keys: str) -> str:
+            return " or ".join(f"{key}={config.get(key)}" for key in keys if config.get(key))
+
+        batch = named("replay.batch_size", "replay.sequence_steps") or "the batch's size"
+        sizes = ("network.kwargs", "network.hidden", "network.impala", "network.convolutions")
+        network = " or ".join(filter(config.get, sizes)) or "its own keys"
         smaller = f"or use a smaller network ({network})"
         parts = {
-            "the replay": (self.replay_bytes, f"Lower replay.capacity={config.replay.capacity}"),
+            "the replay": (self.replay_bytes, f"Lower {named('replay.capacity') or 'its size'}"),
             "the learner": (self.learner_bytes, f"Use a smaller network ({network})"),
             "an update": (self.scratch.learning_bytes, f"Lower {batch}, {smaller}"),
             "acting": (
@@ -78,7 +79,7 @@ class Plan:
 
     def _check(self, owner: str, limit: int, needed: int, for_replay: int) -> None:
         if needed > limit:
-            capacity, room = self.config.replay.capacity, limit - (needed - for_replay)
+            capacity, room = self.config.get("replay.capacity", 0), limit - (needed - for_replay)
             fits = int(0.9 * capacity * room / for_replay) if room > 0 else 0
             fix = f"Pass replay.capacity={fits} or less." if fits else self.memory_advice()
             raise UsageError(
@@ -92,16 +93,20 @@ def make_plan(config: TrainConfig, spaces: Spaces, scratch: Scratch | None = Non
     use_compile_cache()
     device = describe_device()
     if config.precision == "auto":
-        config = replace(config, precision=best_precision(config))
+        config = replace(
+            config, precision=best_precision(make_agent(config, spaces).gains_from_bfloat16)
+        )
     agent = make_agent(config, spaces)
-    programs = Programs(agent, config)
     state = jax.eval_shape(agent.init, weight_shapes(agent, config))
+    programs = Programs(agent, state)
     scratch = scratch or Scratch(
-        *(scratch_bytes(program, state.memory) for program in programs.trace(state, spaces))
+        *(scratch_bytes(program, state.memory) for program in programs.trace())
     )
     total_bytes = _size(state) + max(scratch) + OVERHEAD_BYTES
     too_large = accelerated() and total_bytes > device_limit_bytes()
-    on_host = {"auto": too_large, "device": False, "host": True}[config.replay.placement]
+    on_host = {"auto": too_large, "device": False, "host": True}[
+        config.get("replay.placement", "auto")
+    ]
     frames = [storage.rows.frame for storage in storages_in(state.memory)]
     host_bytes = _size(frames) if on_host and accelerated() else 0
     sizes = _size(state.learner), _size(state.memory), scratch, total_bytes

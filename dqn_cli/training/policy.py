@@ -9,11 +9,10 @@ import jax
 import numpy as np
 from jax import Array
 
-from dqn_cli.agents.base import Move, Player
+from dqn_cli.agents.base import Agent, Move
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
-from dqn_cli.networks.q_network import Params
 from dqn_cli.records import trust
 from dqn_cli.records.archive import DamagedError
 from dqn_cli.records.checkpoint import read_checkpoint
@@ -31,15 +30,15 @@ MASK_ARGUMENTS = {
 
 
 @partial(jit, static_argnums=0)
-def _play(player: Player, weights: Params, observation: Observation, state: Array) -> Move:
-    return player.play(weights, observation, state)
+def _play(agent: Agent, weights: Any, observation: Observation, state: Array) -> Move:
+    return agent.play(weights, observation, state)
 
 
 class Policy:
     """Plays greedily and without noise, in float32 whatever the run trained in."""
 
-    def __init__(self, player: Player, spaces: Spaces, weights: Params) -> None:
-        self.spaces, self._player = spaces, player
+    def __init__(self, agent: Agent, spaces: Spaces, weights: Any) -> None:
+        self.spaces, self._agent = spaces, agent
         self._weights = jax.device_put(weights)
         self.reset()
 
@@ -76,22 +75,22 @@ class Policy:
 
     def blank_state(self) -> np.ndarray:
         """Return the state at an episode's start, for a batch of one."""
-        return np.zeros((1, self._player.state_size), np.float32)
+        return np.zeros((1, self._agent.state_size), np.float32)
 
     def batch_q_values(
         self, encoded: Observation, state: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return [batch, actions], and the state after these observations."""
-        move = _play(self._player, self._weights, encoded, state)
+        move = _play(self._agent, self._weights, encoded, state)
         return np.asarray(move.q), np.asarray(move.state)
 
     def batch_act(self, encoded: Observation, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        move = _play(self._player, self._weights, encoded, state)
+        move = _play(self._agent, self._weights, encoded, state)
         return np.array(move.action), np.asarray(move.state)
 
 
-def make_policy(config: TrainConfig, spaces: Spaces, weights: Params) -> Policy:
-    return Policy(make_agent(config, spaces).player, spaces, weights)
+def make_policy(config: TrainConfig, spaces: Spaces, weights: Any) -> Policy:
+    return Policy(make_agent(replace(config, precision="float32"), spaces), spaces, weights)
 
 
 @dataclass(frozen=True)
@@ -108,17 +107,20 @@ class Trained:
 def read_trained(path: Path) -> Trained:
     checkpoint = read_checkpoint(path)
     try:
-        config, spaces = TrainConfig(**checkpoint.config), Spaces.from_json(checkpoint.spaces)
+        config, spaces = (
+            TrainConfig.from_json(checkpoint.config),
+            Spaces.from_json(checkpoint.spaces),
+        )
     except (ValueError, TypeError, KeyError) as error:
         raise UsageError(f"{path} describes a run that this dqn cannot read: {error}") from error
     return Trained(path, checkpoint.steps, config, spaces, checkpoint.weights)
 
 
-def fitted_weights(trained: Trained, config: TrainConfig) -> Params:
+def fitted_weights(trained: Trained, config: TrainConfig) -> Any:
     """Arrange a checkpoint's arrays as the weights of this config's agent."""
     agent = make_agent(replace(config, precision="float32"), trained.spaces)
     try:
-        weights: Params = unflatten(trained.arrays, weight_shapes(agent, config))
+        weights: Any = unflatten(trained.arrays, weight_shapes(agent, config))
     except DamagedError as error:
         raise UsageError(f"{trained.path} cannot be used: {error}. Choose another.") from error
     return weights

@@ -18,7 +18,6 @@ import numpy as np
 from dqn_cli.envs.base import Envs, Timestep
 from dqn_cli.envs.protocols import Protocol
 from dqn_cli.errors import EnvError, RunError, UsageError
-from dqn_cli.networks.q_network import Params
 from dqn_cli.records.checkpoint import Checkpoint, checkpoint_path, thin_out, write_checkpoint
 from dqn_cli.records.events import EventLog
 from dqn_cli.records.run_folder import read_summary, write_summary
@@ -186,7 +185,7 @@ class Recorder:
     def _is_saved(self) -> bool:
         return self._saved_at == (self._progress.steps, self._runner.updates)
 
-    def _save(self) -> Params:
+    def _save(self) -> Any:
         """The state goes first, so that a resumed run never finds weights from its future."""
         progress, config = self._progress, self._config.to_json()
         self._sound_metrics()
@@ -194,7 +193,7 @@ class Recorder:
         steps, weights = progress.steps, flatten(tree)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise self._diverged("network")
-        progress.remarks = self._plan.agent.remarks(tree)
+        progress.remarks = self._plan.agent.diagnostics(tree)
         progress.updates, spaces = self._runner.updates, self._plan.spaces.to_json()
         tally = self._tally.save()
         tally["progress"]["checkpoint_steps"] = steps

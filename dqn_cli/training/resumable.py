@@ -38,10 +38,11 @@ def check_resumable(old: TrainConfig, new: TrainConfig) -> None:
     for key in before | after:
         if before.get(key) != after.get(key):
             raise cannot_apply(key, after.get(key), before.get(key))
-    spent = new.optimizer.anneal_steps <= old.schedule.total_steps < new.schedule.total_steps
-    if spent and new.optimizer.final_rate_share == 0:
+    anneal_steps = new.get("optimizer.anneal_steps", 0)
+    spent = anneal_steps <= old.schedule.total_steps < new.schedule.total_steps
+    if spent and new.get("optimizer.final_rate_share") == 0:
         raise UsageError(
-            f"The learning rate is 0 from optimizer.anneal_steps={new.optimizer.anneal_steps} on, "
+            f"The learning rate is 0 from optimizer.anneal_steps={anneal_steps} on, "
             "so a longer run would learn nothing more. Raise that, or optimizer.final_rate_share."
         )
 

@@ -7,9 +7,8 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from dqn_cli.agents.base import AgentState, Apprentice
+from dqn_cli.agents.base import AgentState, LearnsFromDemos
 from dqn_cli.envs.base import Timestep
-from dqn_cli.networks.q_network import Params
 from dqn_cli.replay.rings import HostRing
 from dqn_cli.replay.storage import on_host, storages_in
 from dqn_cli.seeds import Stream, derive_seeds
@@ -25,7 +24,7 @@ class Saved(NamedTuple):
 
 
 class Runner:
-    def __init__(self, plan: Plan, weights: Params | None = None) -> None:
+    def __init__(self, plan: Plan, weights: Any = None) -> None:
         config, agent = plan.config, plan.agent
         self._agent, self._programs, self._schedule = agent, plan.programs, config.schedule
         self._on_host = plan.replay_on_host
@@ -38,7 +37,7 @@ class Runner:
         self.updates = 0
         self._actions = jax.device_put(plan.spaces.actions.blank.repeat(config.env.num_envs, 0))
         self._schedules, self._weights = jax.jit(agent.schedules), jax.jit(agent.weights)
-        self._no_metrics = jax.device_put(self._programs.no_metrics(self.state))
+        self._no_metrics = jax.device_put(self._programs.no_metrics)
         self._metric_sums, self._summed_from = self._no_metrics, 0
 
     @property
@@ -55,7 +54,7 @@ class Runner:
         self.state = self.state._replace(memory=memory, carry=carry)
 
     def demonstrate(self, steps: Iterable[tuple[np.ndarray, Timestep]]) -> None:
-        assert isinstance(self._agent, Apprentice)
+        assert isinstance(self._agent, LearnsFromDemos)
         add = jax.jit(self._agent.demonstrate, donate_argnames="memory")
         for action, timestep in steps:
             self.state = self.state._replace(memory=add(self.state.memory, action, timestep))
@@ -98,9 +97,9 @@ class Runner:
         values = jax.device_get(self._schedules(np.int32(steps)))
         return {name: float(value) for name, value in values.items()}
 
-    def weights(self) -> Params:
+    def weights(self) -> Any:
         """Return a copy of the weights, which later updates leave alone."""
-        weights: Params = jax.device_get(self._weights(self.state.learner))
+        weights: Any = jax.device_get(self._weights(self.state.learner))
         return weights
 
     def wait(self) -> None:
@@ -119,7 +118,7 @@ class Runner:
             storage.rows.frame.map(HostRing.release)
         del self.state
 
-    def _init(self, weights: Params | None, seed: Array) -> AgentState:
+    def _init(self, weights: Any, seed: Array) -> AgentState:
         if weights is None:
             state = self._agent.init(self._agent.init_weights(derive_key(seed, 0)))
         else:  # Returned as they came, the online and the target weights would share buffers.

@@ -1,30 +1,28 @@
-"""A whole run's config, and an evaluation's."""
+"""A whole run's config, and an evaluation's. They are data: making one imports nobody's code."""
 
-import json
-from dataclasses import asdict, field
+from dataclasses import asdict, field, fields
 from typing import Any, Literal
 
-from dqn_cli.agents.schedule import Schedule
-from dqn_cli.agents.settings import AgentSettings, OptimizerSettings
 from dqn_cli.envs.protocols import ProtocolName, check_protocol
 from dqn_cli.envs.settings import EnvSettings
-from dqn_cli.networks.settings import NetworkSettings
-from dqn_cli.replay.settings import ReplaySettings
-from dqn_cli.settings import Count, PositiveCount, Seed, Share, settings
-from dqn_cli.training.combinations import check_combination
+from dqn_cli.schedule import Schedule
+from dqn_cli.settings import Count, PositiveCount, Seed, Share, as_json, check, lookup, settings
+
+PART_SECTIONS = ("agent", "network", "exploration", "schedule", "optimizer", "replay")
+TRAINING_EPISODES = 10  # Of an evaluation during training, unless eval.episodes is set.
 
 
 @settings
 class CheckpointSettings:
     every_steps: Count  # 0 leaves only the last.
-    keep: Count = 0  # The most files of weights, or 0 for no limit.
+    keep: Count = 50  # The most files of weights, or 0 for no limit.
 
 
 @settings
 class PeriodicEvalSettings:
-    every_steps: Count  # 0 means never.
-    episodes: PositiveCount | None  # If set, the run ends with an evaluation of so many.
-    protocol: ProtocolName  # Also the default of `dqn eval` for this run.
+    every_steps: Count = 0  # 0 means never.
+    episodes: PositiveCount | None = None  # If set, the run ends with an evaluation of so many.
+    protocol: ProtocolName = "auto"  # Also the default of `dqn eval` for this run.
 
 
 @settings
@@ -38,26 +36,41 @@ class TrainConfig:
     seed: Seed
     precision: Literal["auto", "float32", "bfloat16"]
     env: EnvSettings
-    network: NetworkSettings
-    agent: AgentSettings
-    schedule: Schedule  # Checked before the sections whose defaults derive from it.
-    optimizer: OptimizerSettings
-    replay: ReplaySettings
+    schedule: Schedule  # Checked before the values that derive from it.
+    parts: dict[str, Any]  # The nested values of the agent and its parts, which check them.
     checkpoint: CheckpointSettings
-    eval: PeriodicEvalSettings
     log: LogSettings
+    eval: PeriodicEvalSettings = field(default_factory=PeriodicEvalSettings)
     init: str | None = None  # The checkpoint that gave the first weights.
     demos: tuple[str, ...] = ()  # Minari datasets.
     overrides: tuple[str, ...] = field(default=(), compare=False)  # The keys that the user set.
     format_version: Literal[2] = 2
 
     def __post_init__(self) -> None:
-        check_combination(self)
         check_protocol(self.eval.protocol, self.env)
 
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "TrainConfig":
+        """Take the nested form of config.yaml, where parts share the section `schedule`."""
+        parts = {
+            name: dict(check(dict, data[name], name)) for name in PART_SECTIONS if name in data
+        }
+        timing = parts.get("schedule", {})
+        schedule = {f.name: timing.pop(f.name) for f in fields(Schedule) if f.name in timing}
+        rest = {key: value for key, value in data.items() if key not in PART_SECTIONS}
+        parts = {name: section for name, section in parts.items() if section}
+        return check(cls, rest | {"schedule": schedule, "parts": parts})
+
     def to_json(self) -> dict[str, Any]:
-        data: dict[str, Any] = json.loads(json.dumps(asdict(self)))
-        return data
+        data = asdict(self)
+        parts = data.pop("parts")
+        parts["schedule"] = data.pop("schedule") | parts.get("schedule", {})
+        head = {key: data.pop(key) for key in ("preset", "seed", "precision", "env")}
+        return dict(as_json(head | {n: parts[n] for n in PART_SECTIONS if n in parts} | data))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """Return the value of a part's key, or `default` if no chosen part has it."""
+        return lookup(self.parts, key, default)
 
 
 @settings

@@ -2,17 +2,17 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
-from dqn_cli.networks.q_network import Params
 from dqn_cli.training.policy import fitted_weights, read_trained
 from dqn_cli.training.settings import TrainConfig
 
 FREE = ("init", "noise_scale", "torso_gradient_scale")  # These leave the weights' meaning alone.
 
 
-def initial_weights(config: TrainConfig, spaces: Spaces) -> Params | None:
+def initial_weights(config: TrainConfig, spaces: Spaces) -> Any:
     """The network is built from the user's config, so nothing that the file names is imported."""
     if config.init is None:
         return None
@@ -22,8 +22,8 @@ def initial_weights(config: TrainConfig, spaces: Spaces) -> Params | None:
             f"init={config.init} was trained with {trained.spaces}, and {config.env.id} has "
             f"{spaces}. Choose an environment of the same form."
         )
-    then, now = (each.to_json()["network"] for each in (trained.config, config))
-    changed = [key for key in then if then[key] != now[key] and key not in FREE]
+    then, now = (each.get("network", {}) for each in (trained.config, config))
+    changed = [key for key in then if then[key] != now.get(key) and key not in FREE]
     if changed:
         values = (json.dumps(then[key], separators=(",", ":")).replace('"', "") for key in changed)
         fix = " ".join(f"network.{key}={value}" for key, value in zip(changed, values, strict=True))

@@ -15,7 +15,7 @@ from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.protocols import Protocol, make_protocol
 from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import run_of
-from dqn_cli.records.video import MAX_VIDEO_STEPS, Video, make_video_folder
+from dqn_cli.records.video import MAX_VIDEO_STEPS, Video
 from dqn_cli.training.evaluation import episode_seeds
 from dqn_cli.training.policy import Policy, Trained, open_policy, read_trained
 from dqn_cli.viewer.panels import Layout, Panel
@@ -62,7 +62,6 @@ def watch(
     with ExitStack() as stack:
         stage = _Stage(_players(checkpoints, config, video is not None, stack), config, show)
         if video:
-            make_video_folder(video)
             _film(stage, video, interrupted)
         else:
             _present(stage, interrupted)

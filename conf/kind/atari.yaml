@@ -1,2 +1,0 @@
-# @package _global_
-# The presets are written for Atari, so nothing changes.

@@ -1,3 +1,0 @@
-# @package _global_
-schedule:
-  total_steps: 4_000

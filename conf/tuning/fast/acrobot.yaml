@@ -1,3 +1,0 @@
-# @package _global_
-agent:
-  n_step: 5

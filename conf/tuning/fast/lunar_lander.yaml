@@ -1,4 +1,0 @@
-# @package _global_
-agent:
-  double: true
-  loss: squared

@@ -1,6 +1,0 @@
-# @package _global_
-network:
-  feature_size: 2
-agent:
-  model:
-    width: 0.3

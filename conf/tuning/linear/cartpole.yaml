@@ -1,4 +1,0 @@
-# @package _global_
-network:
-  features: fourier
-  feature_size: 4

@@ -1,3 +1,0 @@
-# @package _global_
-agent:
-  target_tau: 0.02

@@ -1,0 +1,1 @@
+"""Agents with no network: tables, planners and fitted value iteration."""

@@ -1,0 +1,1 @@
+"""Agents that control a fitted model of the dynamics."""

@@ -1,0 +1,114 @@
+"""DQN's config, which is mostly its parts, and the plumbing between those parts."""
+
+from typing import Annotated, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from pydantic import Field
+
+from dqn_cli.agents.base import LearnsFromDemos, Metrics, Move, greedy
+from dqn_cli.agents.dqn.demo_margin import DemoMargin
+from dqn_cli.agents.dqn.munchausen import Munchausen
+from dqn_cli.agents.exploration.discrete import Exploration
+from dqn_cli.agents.optimizers import Optimizer
+from dqn_cli.agents.target_network import TargetNetwork, WeightAverage
+from dqn_cli.envs.base import Timestep
+from dqn_cli.envs.observations import Observation
+from dqn_cli.networks.q_network import Past, QNetwork
+from dqn_cli.networks.weights import Weights
+from dqn_cli.parts import Needs
+from dqn_cli.replay.replay import Batch
+from dqn_cli.settings import Share
+
+NEEDS_HEADS = Needs("network.heads", "network.heads above 1", lambda count: count > 1)
+
+
+class Carry(NamedTuple):
+    exploration: Any
+    head: Array | None  # [env] int32; the bootstrapped head that plays this episode.
+    state: Array | None  # [env, 2 * lstm]
+
+
+class DQNParts(LearnsFromDemos):
+    default_preset = "fast"
+
+    double: bool = False
+    munchausen: Munchausen | None = None
+    bootstrap_share: Annotated[Share, Field(gt=0), NEEDS_HEADS] = (
+        1.0  # Of the steps, for each head.
+    )
+    network: QNetwork
+    target_network: TargetNetwork
+    averaging: WeightAverage
+    optimizer: Optimizer
+    exploration: Exploration
+    demo_margin: DemoMargin
+
+    def init_weights(self, key: Array) -> Weights:
+        return self.network.init(key)
+
+    def init_carry(self) -> Carry:
+        network, num_envs = self.network, self.run.num_envs
+        head = jnp.zeros(num_envs, jnp.int32) if network.head.count > 1 else None
+        state = network.no_past(num_envs).state if network.lstm else None
+        return Carry(self.exploration.init(), head, state)
+
+    def acting_q_values(
+        self, online: Weights, carry: Carry, timestep: Timestep, key: Array
+    ) -> tuple[Carry, Array]:
+        """Each environment has its own noise, and keeps one of the heads for a whole episode."""
+        noise_key, head_key = jax.random.fold_in(key, 0), jax.random.fold_in(key, 1)
+        past = None if carry.state is None else Past(carry.state, timestep.first[None])
+        outputs, state = self.network.apply(
+            online, timestep.observation, noise_key, past, noise_draws=self.run.num_envs
+        )
+        q = self.network.output.mean(outputs.values)
+        carry = carry._replace(state=state if past else None)
+        if carry.head is None:
+            return carry, q[:, 0]
+        drawn = jax.random.randint(head_key, carry.head.shape, 0, q.shape[1])
+        head = jnp.where(timestep.first, drawn, carry.head)
+        return carry._replace(head=head), q[jnp.arange(len(head)), head]
+
+    def calibrate_inputs(self, online: Weights, batch: Batch) -> Weights:
+        return self.network.torso.scaling.calibrate(
+            online, batch.transitions.observation, batch.real
+        )
+
+    def next_action_probs(self, q_selector: Array) -> Array:
+        if self.munchausen:
+            return self.munchausen.policy(q_selector)
+        return jax.nn.one_hot(jnp.argmax(q_selector), len(q_selector))
+
+    def loss_weights(self, batch: Batch) -> Array:
+        """Return [batch, heads]. Which heads learn from a step follows from where it is stored."""
+        share, heads = self.bootstrap_share, self.network.head.count
+        if share == 1:
+            return batch.weights[:, None]
+
+        def bootstrap_mask(row: Array, env: Array) -> Array:
+            key = jax.random.fold_in(jax.random.fold_in(jax.random.key(self.run.seed), env), row)
+            return jax.random.bernoulli(key, share, (heads,))
+
+        return batch.weights[:, None] * (jax.vmap(bootstrap_mask)(batch.rows, batch.envs) / share)
+
+    def play(self, weights: Weights, observation: Observation, state: Array) -> Move:
+        past = Past(state, jnp.zeros((1, len(state)), bool))
+        outputs, state = self.network.apply(weights, observation, past=past)
+        return greedy(self.network.output.mean(outputs.values).mean(axis=1), observation, state)
+
+    def weights(self, learner: Any) -> Weights:
+        return self.averaging.weights(learner.average, learner.online)
+
+    def schedules(self, step: Array) -> Metrics:
+        parts = self.optimizer, self.own_replay, self.exploration
+        return {name: value for part in parts for name, value in part.schedules(step).items()}
+
+    @property
+    def state_size(self) -> int:
+        return 2 * self.network.lstm
+
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        return self.network.torso.large

@@ -1,0 +1,1 @@
+"""Ways to explore, for discrete and for continuous actions."""

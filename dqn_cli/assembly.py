@@ -1,0 +1,158 @@
+"""Build a run's parts from its config, and say why a key belongs to none of them."""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import MISSING
+from typing import Any, Generic, TypeVar
+
+from dqn_cli.errors import UsageError, suggest
+from dqn_cli.imports import import_object
+from dqn_cli.parts import Field, Part, Run, fields_of
+from dqn_cli.settings import Arguments, as_json, check, is_within, lookup
+
+P = TypeVar("P", bound=Part)
+
+OFF: tuple[Any, ...] = (
+    None,
+    0,
+    1,
+    [],
+    "none",
+)  # A default among these means that something is not in use.
+
+
+class Assembly(Generic[P]):
+    """`set_by_user` lists the keys whose values are not from our presets, weakest first."""
+
+    def __init__(
+        self, root: type[P], config: Mapping[str, Any], run: Any, set_by_user: Sequence[str] = ()
+    ) -> None:
+        self._config, self._set_by_user = config, set_by_user
+        self._run: Run = run
+        self.values: dict[str, Any] = {}  # Of every key that a chosen part has, as JSON data.
+        self._known: dict[str, Any] | None = None
+        # A field may need a key of a part that is built after it, so repeat until all is settled.
+        while self._known != self.values:
+            self._known, self.values = self.values, {}
+            self.parts: list[Part] = []
+            self.defaults: dict[str, type[Part]] = {}  # The class that gave each default in use.
+            self._class_values: dict[str, tuple[Any, type[Part]]] = {}
+            self._left_out: list[tuple[type[Part] | str | Field, str]] = []  # With what each needs.
+            self.root: P = self._build(root)
+
+    def has(self, key: str) -> bool:
+        return any(is_within(key, own) for own in self.values)
+
+    def check_no_effect(self, key: str, value: Any) -> None:
+        """Refuse a key of a part that was not chosen, unless it only turns that part off."""
+        owners = [
+            (need, default)
+            for left_out, need in self._left_out
+            for own, default in _keys_in(left_out)
+            if is_within(key, own)
+        ]
+        if not owners or any(value == default and default in OFF for _, default in owners):
+            return
+        needs = list(dict.fromkeys(need for need, _ in owners))
+        near = [need for need in needs if not need.startswith("agent=")]
+        raise UsageError(f"{key} would have no effect here. It needs {' or '.join(near or needs)}.")
+
+    def _build(self, cls: Any) -> Any:
+        if "choices" in vars(cls):
+            cls = self._choose(cls)
+        self._note_class_values(cls)
+        place = len(self.parts)
+        part = cls(
+            run=self._run, **{field.name: self._fill(cls, field) for field in fields_of(cls)}
+        )
+        self.parts.insert(place, part)  # A whole is checked before its parts.
+        return part
+
+    def _fill(self, cls: type[Part], field: Field) -> Any:
+        if field.needs and not field.needs.test(self._needed_value(field.needs.key)):
+            self._left_out.append((field, field.needs.description))
+            return None if field.default is MISSING else field.default
+        if not field.part:
+            return self._read(cls, field.key, field.type, field.default)
+        is_switch = field.optional and not field.needs
+        if is_switch and not self._read(cls, field.key, bool, False):
+            self._left_out.append((field.part, f"{field.key}=true"))
+            return None
+        return self._build(field.part)
+
+    def _needed_value(self, key: str) -> Any:
+        """`demos` is the run's own key, and any other is a part's."""
+        return self._config.get(key) if "." not in key else (self._known or {}).get(key, 0)
+
+    def _read(self, cls: type[Part], key: str, kind: Any, default: Any) -> Any:
+        value, source = lookup(self._config, key, MISSING), None
+        if key in self._class_values:
+            value, source = self._class_values[key]
+        elif value is MISSING:
+            value, source = default, cls
+        if value is MISSING:
+            raise UsageError(f"{cls.__name__} needs {key}, which the preset does not set. Pass it.")
+        checked = check(kind, value, key)
+        self.values |= check(Arguments, {key: as_json(checked)}, key)
+        self.defaults |= {key: source} if source else {}
+        return checked
+
+    def _note_class_values(self, cls: Any) -> None:
+        """A default in the user's own class beats our presets, as a value in their file does."""
+        if self._set_by_user:
+            own = [each for each in cls.__mro__ if not each.__module__.startswith("dqn_cli.")]
+            for field in fields_of(cls):
+                typed = any(is_within(key, field.key) for key in self._set_by_user)
+                if not typed and any(field.name in vars(each) for each in own):
+                    value = bool(field.default) if field.part else field.default
+                    self._class_values[field.key] = value, cls
+
+    def _choose(self, kind: type[Part]) -> type[Part]:
+        key, fallback = kind.choice_key, next(iter(kind.choices))
+        name = self._read(kind, key, str, fallback)
+        for set_key in self._set_by_user:
+            implied = next((n for k, n in kind.chosen_by.items() if is_within(set_key, k)), None)
+            is_off = lookup(self._config, set_key, None) in (None, [], "none")
+            if set_key == key:
+                name = lookup(self._config, key, name)
+            elif implied and not is_off:
+                name = implied
+            elif implied == name:
+                name = fallback
+        self.values[key] = name
+        shown = key.removesuffix(".name")
+        self._left_out += [(p, f"{shown}={n}") for n, p in kind.choices.items() if n != name]
+        return find_class(kind, name)
+
+
+def find_class(kind: type[P], name: str) -> type[P]:
+    """Return one of our parts by its name, or the user's by `module:Class`."""
+    typed = f"{kind.choice_key.removesuffix('.name')}={name}"
+    if name not in kind.choices and ":" not in name:
+        hint = f"{suggest(name, kind.choices)} The choices are {', '.join(kind.choices)}".strip()
+        raise UsageError(f"{typed} is not {kind.kind}. {hint}, or module:Class.")
+    cls = import_object(kind.choices.get(name, name))
+    if not (inspect.isclass(cls) and issubclass(cls, kind)) or cls is kind:
+        raise UsageError(f"{typed} is not {kind.kind}. Subclass dqn_cli.api.{kind.__name__}.")
+    return cls
+
+
+def all_keys(kind: type[Part]) -> list[str]:
+    """List the keys of every choice of ours."""
+    return list(dict.fromkeys(key for key, _ in _keys_in(kind)))
+
+
+def _keys_in(holder: type[Part] | str | Field) -> Iterator[tuple[str, Any]]:
+    """Yield each key that a class or a field can have, with its default."""
+    if isinstance(holder, Field):
+        if not holder.part:
+            yield holder.key, MISSING if holder.default is MISSING else as_json(holder.default)
+            return
+        if holder.optional and not holder.needs:
+            yield holder.key, False
+        holder = holder.part
+    cls: Any = import_object(holder) if isinstance(holder, str) else holder
+    if "choices" in vars(cls):
+        yield cls.choice_key, next(iter(cls.choices))
+    for inner in cls.choices.values() if "choices" in vars(cls) else fields_of(cls):
+        yield from _keys_in(inner)

@@ -1,0 +1,1 @@
+"""Kinds of value output. Each owns its outputs, their mean and their loss."""
