@@ -31,6 +31,7 @@ class ValueOutput(Part):
         "categorical": "dqn_cli.networks.values.categorical:Categorical",
         "quantile": "dqn_cli.networks.values.quantile:Quantile",
         "implicit": "dqn_cli.networks.values.quantile:Implicit",
+        "hl_gauss": "dqn_cli.networks.values.hl_gauss:HLGauss",
     }
 
     needs_learnt_features: ClassVar[bool] = False
