@@ -11,4 +11,4 @@ schedule:
   temperature:
     start: 1.0
     end: 0.02
-    steps: ${schedule.epsilon.steps}
+    steps: ${oc.select:schedule.epsilon.steps,0}
