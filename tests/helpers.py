@@ -11,7 +11,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from dqn_cli.envs.make import make_envs
 from dqn_cli.experiments.train_jobs import train_job
+from dqn_cli.parts import Run
 from dqn_cli.records.checkpoint import find_checkpoint, read_checkpoint
+from dqn_cli.schedule import Schedule
+from dqn_cli.training.make_agent import make_agent
 from dqn_cli.training.plan import make_plan
 from dqn_cli.training.recorder import Recorder
 
@@ -47,6 +50,17 @@ def start_dqn(text):
 def plan(text):
     job = train_job(text.split())
     return make_plan(job.config, job.spaces)
+
+
+def agent_of(text):
+    """Quicker than `plan(text).agent`, since nothing is traced."""
+    job = train_job(text.split())
+    return make_agent(job.config, job.spaces)
+
+
+def small_run(spaces=None, num_envs=1, warmup_steps=0):
+    """All that a part needs in order to be built with no config."""
+    return Run(spaces, num_envs, Schedule(500, warmup_steps, 1), "float32", seed=0)
 
 
 def envs_of(text, count=1, render=False):
