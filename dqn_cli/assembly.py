@@ -1,7 +1,9 @@
 """Build a run's parts from its config, and say why a key belongs to none of them."""
 
 import inspect
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import MISSING
 from typing import Any, Generic, TypeVar
 
@@ -27,7 +29,7 @@ class Assembly(Generic[P]):
     def __init__(
         self, root: type[P], config: Mapping[str, Any], run: Any, set_by_user: Sequence[str] = ()
     ) -> None:
-        self._config, self._set_by_user = config, set_by_user
+        self._kind, self._config, self._set_by_user = root, config, set_by_user
         self._run: Run = run
         self.values: dict[str, Any] = {}  # Of every key that a chosen part has, as JSON data.
         self._known: dict[str, Any] | None = None
@@ -39,9 +41,16 @@ class Assembly(Generic[P]):
             self._class_values: dict[str, tuple[Any, type[Part]]] = {}
             self._left_out: list[tuple[type[Part] | str | Field, str]] = []  # With what each needs.
             self.root: P = self._build(root)
+        for key, (_, cls) in self._class_values.items():
+            self._check_is_read(key, cls)
 
     def has(self, key: str) -> bool:
         return any(is_within(key, own) for own in self.values)
+
+    def known_keys(self) -> list[str]:
+        """List the keys of the chosen parts, and of those that could have been chosen."""
+        others = (key for left_out, _ in self._left_out for key, _ in _keys_in(left_out))
+        return list(dict.fromkeys([*self.values, *others]))
 
     def check_no_effect(self, key: str, value: Any) -> None:
         """Refuse a key of a part that was not chosen, unless it only turns that part off."""
@@ -106,6 +115,19 @@ class Assembly(Generic[P]):
                 if not typed and any(field.name in vars(each) for each in own):
                     value = bool(field.default) if field.part else field.default
                     self._class_values[field.key] = value, cls
+
+    def _check_is_read(self, key: str, cls: type[Part]) -> None:
+        """`learning_rate = 0.1` in an agent's class is a new key, and not the optimiser's."""
+        name = key.rpartition(".")[2]
+        namesakes = [other for other in self.values if other.endswith(f".{name}") and other != key]
+        if not namesakes or key in all_keys(self._kind):
+            return
+        with suppress(OSError, TypeError):  # A notebook has no source.
+            if f".{name}" not in inspect.getsource(sys.modules[cls.__module__]):
+                raise UsageError(
+                    f"{cls.__name__} sets {key}, which nothing reads. For {namesakes[0]}, write "
+                    f'{name}: Annotated[TYPE, Key("{namesakes[0]}")] = VALUE.'
+                )
 
     def _choose(self, kind: type[Part]) -> type[Part]:
         key, fallback = kind.choice_key, next(iter(kind.choices))
