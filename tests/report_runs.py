@@ -1,14 +1,13 @@
 """Runs with chosen results, written by the product's own writers."""
 
 from contextlib import closing
+from copy import deepcopy
 from pathlib import Path
 
-import yaml
-
 from dqn_cli.records.events import EventLog
-from dqn_cli.records.run_folder import write_config, write_summary
+from dqn_cli.records.run_folder import read_config, write_config, write_summary
 
-BASE = (Path(__file__).parent / "fixtures/v1_cartpole/config.yaml").read_bytes()
+BASE = read_config(Path(__file__).parent / "fixtures/v1_cartpole")
 
 
 def write_run(
@@ -23,7 +22,7 @@ def write_run(
     **summary,
 ):
     """`settings` has dotted keys, and `scalars` has a step and its values for each event."""
-    config, folder = yaml.load(BASE, yaml.CSafeLoader), Path(folder)
+    config, folder = deepcopy(BASE), Path(folder)
     for key, value in ({"env.id": env, "seed": seed} | (settings or {})).items():
         *sections, name = key.split(".")
         section = config

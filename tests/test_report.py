@@ -96,6 +96,22 @@ def test_names_stay_text_everywhere(dqn):
     assert "'=1+1" in {run["env.kwargs.name"] for run in runs}
 
 
+def test_a_users_metrics_get_a_figure_each_whatever_their_names(dqn):
+    tags = ["learn/../Gap", "learn/gap", "learn/<script>$\\x{$\x1b" + "é" * 300]
+    events = [(n, dict.fromkeys([*tags, "learn/loss"], n / 2)) for n in (10, 20)]
+    write_run("run", protocol=None, scalars=events)
+    files = dqn("report run format=json").json["files"]
+    names = ["metric_learn_gap", "metric_learn_gap-6", "metric_learn_script_x_"]
+    figures = {f"{name}.{kind}" for name in names for kind in ("png", "svg")}
+    assert {name for name in files if name.startswith("metric")} == figures
+    assert "learn/../Gap" in svg_text("run/report/metric_learn_gap.svg")
+    page = Page("run/report/index.html")
+    assert "script" not in page.tags
+    assert all(text in page.text for text in [*tags[:2], r"learn/<script>$\x{$\x1b"])
+    points = {(row["measure"], row["x"], row["value"]) for row in rows("run/report/curves.csv")}
+    assert points == {(tag, *at) for tag in tags for at in [("10.0", "5.0"), ("20.0", "10.0")]}
+
+
 def test_negative_scores_stay_numbers_in_csv(dqn):
     write_run("run", score=-21.0)
     dqn("report run")

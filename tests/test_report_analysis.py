@@ -1,5 +1,6 @@
 import itertools
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -200,8 +201,8 @@ def typed(settings):
 
 @pytest.mark.parametrize("other", [typed({"agent.double": False}), {"agent.double": False}])
 def test_a_typed_value_is_never_taken_for_tuning(other):
-    add(typed({"agent.double": True}) | {"format_version": 2}, env=ENVS[0])
-    add(other | {"format_version": 2}, env=ENVS[1])
+    add(typed({"agent.double": True}), env=ENVS[0])
+    add(other, env=ENVS[1])
     assert methods() == {"agent.double=false": 1, "agent.double=true": 1}
 
 
@@ -219,15 +220,42 @@ def test_only_defaults_are_pooled_into_a_baseline():
 def test_a_dataset_for_each_environment_is_one_method():
     for env in ENVS:
         add(env=env)
-        add(typed({"demos": [f"recordings/{env}"]}) | {"format_version": 2}, env=env)
+        add(typed({"demos": [f"recordings/{env}"]}), env=env)
     assert methods() == {"demos=(per environment)": 2, "demos=[]": 2}
 
 
-def test_old_and_new_runs_of_one_setting_are_one_method():
-    add(seed=0)
-    newer = {"format_version": 2, "demos": [], "eval.episodes": None, "network.padding": "valid"}
-    add(newer | {"overrides": ["agent.gamma"]}, seed=1)
-    assert methods() == {"preset=fast": 2}
+def test_old_and_new_runs_of_one_setting_are_one_method(dqn):
+    shutil.copytree(Path(__file__).parent / "fixtures/v1_resumable", "runs/old")
+    new = dqn("train config=runs/old/config.yaml seed=77 dry_run=true")
+    (add() / "config.yaml").write_text(new.out)
+    assert list(methods().values()) == [2]
+
+
+@pytest.mark.parametrize("mark", [typed, dict])
+def test_a_label_names_the_switch_and_not_the_keys_that_a_run_lacks(mark):
+    add()
+    add({"agent.munchausen_tau": 0.03} | mark({"agent.munchausen": True}))
+    assert methods() == {"agent.munchausen=false": 1, "agent.munchausen=true": 1}
+
+
+def test_a_users_agent_is_labelled_by_its_name_and_its_own_keys():
+    add()
+    for omega in 0, 5:
+        add(typed({"agent.name": "mine:Mellow", "agent.omega": omega}), code=["a"])
+    assert report().methods == [
+        "agent.name=dqn",
+        "agent.name=mine:Mellow agent.omega=0",
+        "agent.name=mine:Mellow agent.omega=5",
+    ]
+
+
+def test_a_users_metric_is_averaged_over_seeds_and_ours_are_left_out():
+    for seed in 0, 2:
+        values = [(n, {"learn/gap": n + seed, "learn/loss": 9}) for n in (10, 20)]
+        add(seed=seed, protocol=None, scalars=values)
+    (curve,) = report().curves
+    assert (curve.measure.kind, curve.axis, curve.seeds) == ("learn/gap", "steps", 2)
+    assert np.array(curve.band).tolist() == [[10, 20], [11, 21], [10, 20], [12, 22]]
 
 
 @pytest.mark.parametrize("source", ["overrides", "definition", "names"])
@@ -258,9 +286,9 @@ def test_runs_of_different_code_are_not_one_method():
 def test_code_that_the_settings_explain_is_not_labelled():
     for env in "a:A-v0", "b:B-v0":
         add(env=env, code=[env])
-        add({"network.module": "nets:Wide"}, env=env, code=[f"{env} with nets"])
+        add(typed({"network.module": "nets:Wide"}), env=env, code=[f"{env} with nets"])
         add(env=env, seed=1, status="failed", steps=0)
-    assert methods() == {"network.module=nets:Wide": 2, "network.module=null": 4}
+    assert methods() == {"network.module=nets:Wide": 2, "preset=fast": 4}
 
 
 @pytest.mark.timeout(60)

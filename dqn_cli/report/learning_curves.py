@@ -1,4 +1,4 @@
-"""A group's mean return over training, against steps and against wall time."""
+"""A group's mean return against steps and against wall time, and its metrics against steps."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,12 @@ import numpy as np
 
 from dqn_cli.report.estimates import Band, mean_band
 from dqn_cli.report.groups import Group
-from dqn_cli.report.runs import TRAINING, Measure
+from dqn_cli.report.runs import EVALUATION, Measure
 
 AXES = ("steps", "wall_s")
-WINDOWS = 40  # A run's training episodes are averaged within this many equal spans.
+WINDOWS = (
+    40  # A run's training episodes, or its metrics, are averaged within this many equal spans.
+)
 MAX_POINTS = 80
 
 
@@ -30,17 +32,17 @@ def learning_curves(groups: Sequence[Group]) -> Iterator[LearningCurve]:
             histories = [
                 run.histories[measure] for run in group.counted if measure in run.histories
             ]
-            for axis in AXES:
-                lines = [(getattr(history, axis), history.returns) for history in histories]
-                if measure.kind == TRAINING:
+            for axis in AXES if measure.is_return else AXES[:1]:
+                lines = [(getattr(history, axis), history.values) for history in histories]
+                if measure.kind != EVALUATION:
                     lines = [_smooth(*line) for line in lines]
                 # A seed with one point would shrink the span that the others share to that point.
                 long, points = [], defaultdict(list)
-                for x, returns in lines:
+                for x, values in lines:
                     if len(x) > 1:
-                        long.append((x, returns))
+                        long.append((x, values))
                     else:
-                        points[x[0] if axis == "steps" else None].append((x, returns))
+                        points[x[0] if axis == "steps" else None].append((x, values))
                 for alike in filter(None, [long, *points.values()]):
                     if band := _band(alike, to_the_last=axis == "wall_s"):
                         yield LearningCurve(group, measure, axis, len(alike), band)
@@ -54,18 +56,18 @@ def _band(lines: list[tuple[np.ndarray, np.ndarray]], to_the_last: bool) -> Band
     return mean_band(grid[known], curves[known]) if known.any() else None
 
 
-def _smooth(x: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean position and return of the episodes in each window that has any."""
+def _smooth(x: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean position and value of the points in each window that has any."""
     edges = np.linspace(0, x.max(), WINDOWS + 1)[1:-1]
     _, window, counts = np.unique(edges.searchsorted(x), return_inverse=True, return_counts=True)
-    return np.bincount(window, x) / counts, np.bincount(window, returns) / counts
+    return np.bincount(window, x) / counts, np.bincount(window, values) / counts
 
 
 def _shared_grid(xs: list[np.ndarray], to_the_last: bool) -> np.ndarray:
     """Give every seed a value at every point, or the mean would jump where one drops out.
 
     One seed may end before another's first point, as on a machine whose load varies. Going on
-    `to_the_last` one's end, those that have ended keep their last return.
+    `to_the_last` one's end, those that have ended keep their last value.
     """
     start, end = max(x[0] for x in xs), min(x[-1] for x in xs)
     if to_the_last or end <= start:

@@ -35,6 +35,9 @@ def find_methods(runs: Sequence[Run]) -> dict[str, list[Run]]:
     keys = _differing_keys(variants)
     methods = defaultdict(list)
     for label, members in _split_by_preset(variants, keys):
+        # The keys of a part that these runs did not choose say nothing about them.
+        own = {key for variant in members for key in variant.runs[0].settings}
+        label = {key: value for key, value in label.items() if key in own or _is_argument(key)}
         label = label or {"preset": members[0].values.get("preset", UNSET)}
         order = [key for key in dict.fromkeys(["preset", *keys]) if key in label]
         text = " ".join(f"{key}={label[key]}" for key in order)
@@ -74,13 +77,11 @@ def _code_labels(runs: Sequence[Run]) -> dict[Run, str]:
 
 
 def _variants(runs: Sequence[Run]) -> list[_Variant]:
-    # A run from before a feature existed lacks its key, and behaved as if the feature were off.
-    # An environment's argument is different: leaving it out may well mean true.
-    absent: dict[str, str] = {}
+    absent: dict[str, str] = {}  # To lack a key is the same as to have it off.
     for run in runs:
         for key, value in run.settings.items():
             absent.setdefault(key, UNSET)
-            if not value and not key.startswith("env.kwargs."):
+            if not value and not _is_argument(key):
                 absent[key] = _text(value)
     absent = {
         key: text
@@ -95,6 +96,11 @@ def _variants(runs: Sequence[Run]) -> list[_Variant]:
         variant.typed.update(run.typed)
         variant.runs.append(run)
     return list(variants.values())
+
+
+def _is_argument(key: str) -> bool:
+    """Leaving out an argument of the user's class is a choice, which may well mean true."""
+    return ".kwargs." in key
 
 
 def _text(value: Any) -> str:
@@ -118,15 +124,19 @@ def _split_by_preset(variants: list[_Variant], differing: list[str]) -> Iterator
             if key != "preset" and any(key in variant.typed for variant in members)
         }
         # No dataset can serve two environments, so one for each is one method.
-        with_demos = {(v.env, v.values["demos"]) for v in members if v.values["demos"] != "[]"}
+        with_demos = {(v.env, _demos(v)) for v in members if _demos(v) != "[]"}
         if 1 < len(with_demos) == len(dict(with_demos)):
             members = [_with_pooled_demos(variant) for variant in members]
             typed["demos"] = {PER_ENV}
         yield from _split(members, {"preset": preset} if len(presets) > 1 else {}, typed)
 
 
+def _demos(variant: _Variant) -> str:
+    return variant.values.get("demos", "[]")
+
+
 def _with_pooled_demos(variant: _Variant) -> _Variant:
-    if variant.values["demos"] == "[]":
+    if _demos(variant) == "[]":
         return variant
     return variant._replace(values=variant.values | {"demos": PER_ENV})
 
@@ -146,15 +156,16 @@ def _split(
         yield from _split(branch, label | {key: value}, typed)
 
 
-def _confusion(variants: list[_Variant], key: str) -> tuple[int, int, bool]:
+def _confusion(variants: list[_Variant], key: str) -> tuple[int, int, bool, bool]:
     """Count the pairs that a setting leaves alike, then its values. Fewer line up better.
 
-    A tie goes to the run's length, from which many defaults follow, and then to the setting that is
-    first in the config, where causes precede what they decide.
+    A tie goes to a setting that every run has, such as a part's switch. Then it goes to the run's
+    length, from which many defaults follow, and then to the setting that is first in the config.
     """
     alike = Counter((variant.env, variant.values[key]) for variant in variants)
     pairs, values = sum(count**2 for count in alike.values()), {value for _, value in alike}
-    return pairs, len(values), key != "schedule.total_steps"
+    lacking = any(key not in variant.runs[0].settings for variant in variants)
+    return pairs, len(values), lacking, key != "schedule.total_steps"
 
 
 def _branches(

@@ -15,7 +15,7 @@ from dqn_cli.records.run_folder import CONFIG, SUMMARY, read_config
 from dqn_cli.records.user_code import Named, named_code
 from dqn_cli.report.configs import dotted_settings, typed_keys
 from dqn_cli.report.damage import evaluation_damage, training_damage
-from dqn_cli.report.summary import RETURN, SPEED, WALL, Evaluation, Summary
+from dqn_cli.report.summary import BUILT_IN, LEARN, RETURN, SPEED, WALL, Evaluation, Summary
 
 EVALUATION, TRAINING = "evaluation", "training"
 
@@ -25,10 +25,14 @@ class UnreadableRun(Exception):
 
 
 class Measure(NamedTuple):
-    """What a return measures. Returns are only ever averaged within one of these."""
+    """What a value measures. Values are only ever averaged within one of these."""
 
-    kind: str  # EVALUATION or TRAINING.
-    protocol: str  # For training, what makes the game differ from the plain one, if anything.
+    kind: str  # EVALUATION or TRAINING for a return, and otherwise the tag of a logged metric.
+    protocol: str = ""  # For training, what makes the game differ from the plain one, if anything.
+
+    @property
+    def is_return(self) -> bool:
+        return self.kind in (EVALUATION, TRAINING)
 
     def __str__(self) -> str:
         return f"{self.kind}, {self.protocol}" if self.protocol else self.kind
@@ -37,7 +41,7 @@ class Measure(NamedTuple):
 class History(NamedTuple):
     steps: np.ndarray  # [points]
     wall_s: np.ndarray  # [points]
-    returns: np.ndarray  # [points]; NaN where events were lost.
+    values: np.ndarray  # [points]; NaN where events were lost.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +68,7 @@ def read_run(folder: Path) -> Run:
     settings = dotted_settings(config)
     if not (isinstance(settings.get("env.id"), str) and isinstance(settings.get("seed"), int)):
         raise UnreadableRun(f"{folder / CONFIG} has no env.id and seed")
-    curves = read_curves(folder, (RETURN, WALL, SPEED, "eval/"))
+    curves = read_curves(folder, (RETURN, WALL, SPEED, LEARN, "eval/"))
     damage, evaluations = training_damage(folder, curves, summary), list(_evaluations(curves))
     for logdir in sorted(folder.glob("eval/*/")):
         later = list(_evaluations(logged := read_curves(logdir, ("eval/",))))
@@ -74,18 +78,21 @@ def read_run(folder: Path) -> Run:
         evaluations.append(summary.eval)
     clock, holes = _clock(curves, summary), [steps for one in damage for steps in one.steps]
 
-    def history(steps: np.ndarray, returns: np.ndarray) -> History:
-        steps, returns = steps[np.isfinite(returns)], returns[np.isfinite(returns)]
+    def history(steps: np.ndarray, values: np.ndarray) -> History:
+        steps, values = steps[np.isfinite(values)], values[np.isfinite(values)]
         if len(steps) > 1:  # No line may be drawn across a hole.
             places = steps.searchsorted(holes)
-            steps, returns = np.insert(steps, places, holes), np.insert(returns, places, np.nan)
-        return History(steps, np.interp(steps, *clock), returns)
+            steps, values = np.insert(steps, places, holes), np.insert(values, places, np.nan)
+        return History(steps, np.interp(steps, *clock), values)
 
     departures = [key for key in ("sticky", "flicker") if settings.get(f"env.{key}")]
     training = Measure(TRAINING, "+".join(f"{k}={settings[f'env.{k}']}" for k in departures))
     scores, histories = {training: summary.train_return}, {}
     if RETURN in curves:
         histories[training] = history(curves[RETURN].steps, curves[RETURN].values)
+    for tag, curve in curves.items():
+        if tag.startswith(LEARN) and tag not in BUILT_IN:
+            histories[Measure(tag)] = history(curve.steps, curve.values)
     for protocol, by_step in _by_protocol(evaluations).items():
         measure = Measure(EVALUATION, protocol)
         histories[measure] = history(*np.array(sorted(by_step.items())).T)

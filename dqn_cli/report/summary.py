@@ -3,6 +3,15 @@
 from pydantic import BaseModel
 
 RETURN, WALL, SPEED = "train/return", "time/wall_s", "speed/steps_per_s"
+LEARN = "learn/"
+# Our own agents log these. A report draws the others, which are a user's.
+BUILT_IN = {
+    LEARN + name
+    for name in (
+        *("loss", "q_mean", "q_max", "td_error", "margin_loss"),
+        *("model_error", "held_out_r2", "held_out_error", "stabilised"),
+    )
+}
 
 
 class Evaluation(BaseModel):

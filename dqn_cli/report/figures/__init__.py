@@ -1,5 +1,6 @@
 """The report's figures, drawn with Matplotlib."""
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -51,14 +52,27 @@ def _leading_methods(report: Report) -> list[str]:
     return [method for method in report.methods if method in ranked[: len(COLOURS)]]
 
 
+def _curve_figures(report: Report) -> dict[str, tuple[str, str]]:
+    """Return each figure's kind of measure and its axis, by the name of its files."""
+    figures = {
+        f"{kind}_{name}": (kind, axis)
+        for kind in (EVALUATION, TRAINING)
+        for axis, name in (("steps", "steps"), ("wall_s", "time"))
+    }
+    for tag in sorted({one.measure.kind for one in report.curves if not one.measure.is_return}):
+        # A tag is the user's text, and some file systems ignore case.
+        name = "metric_" + re.sub("[^a-z0-9]+", "_", tag.lower())[:80]
+        figures[f"{name}-{len(figures)}" if name in figures else name] = tag, "steps"
+    return figures
+
+
 def _jobs(report: Report, shown: Palette) -> Iterator[tuple[str, Callable[[Palette], Picture]]]:
     if results := [one for one in report.results if one.mean and one.group.method in shown]:
         yield "scores", partial(draw_scores, results)
-    for kind in EVALUATION, TRAINING:
-        for axis, name in ("steps", "steps"), ("wall_s", "time"):
-            curves = [one for one in report.curves if (one.measure.kind, one.axis) == (kind, axis)]
-            if curves := [one for one in curves if one.group.method in shown]:
-                yield f"{kind}_{name}", partial(draw_curves, curves)
+    for name, (kind, axis) in _curve_figures(report).items():
+        curves = [one for one in report.curves if (one.measure.kind, one.axis) == (kind, axis)]
+        if curves := [one for one in curves if one.group.method in shown]:
+            yield name, partial(draw_curves, curves)
     for number, whole in enumerate(report.comparisons, 1):
         suffix = "" if number == 1 else f"_{number}"
         comparison = replace(

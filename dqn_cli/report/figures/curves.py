@@ -12,8 +12,8 @@ from dqn_cli.report.figures import canvas
 from dqn_cli.report.figures.canvas import Palette, Picture
 from dqn_cli.report.learning_curves import WINDOWS, LearningCurve
 from dqn_cli.report.published import published_curves
-from dqn_cli.report.runs import TRAINING
-from dqn_cli.report.wording import span
+from dqn_cli.report.runs import EVALUATION, TRAINING
+from dqn_cli.report.wording import printable, span
 
 PROTOCOL_STYLES = ["-", "--", "-.", (0, (6, 1, 1, 1, 1, 1))]
 # Two of Dopamine's agents are enough for a landmark. The others are in the CSV file.
@@ -34,7 +34,8 @@ def draw_curves(curves: Sequence[LearningCurve], palette: Palette) -> Picture:
     unit, x_label = (1, "Steps") if by_steps else _time_unit(max(c.band.x[-1] for c in curves))
     protocols = sorted({curve.measure.protocol for curve in curves})
     labels = _labels(curves, name_protocol=len(protocols) > 1)
-    y_label = f"{kind.capitalize()} return"
+    name = f"{kind.capitalize()} return" if curves[0].measure.is_return else printable(kind)
+    y_label = canvas.wrap(name, 26)
     if len(protocols) == 1 and protocols[0]:
         y_label += f"\n({canvas.wrap(protocols[0], 26)})"
     ours: dict[str, Artist] = {}
@@ -63,18 +64,19 @@ def draw_curves(curves: Sequence[LearningCurve], palette: Palette) -> Picture:
     canvas.add_legend(figure, ours | published)
     caption = "The mean over seeds with its 95% band, "
     caption += (
-        "for as long as every seed has data. If they share no span, each keeps its last return."
+        "for as long as every seed has data. If they share no span, each keeps its last value."
         if by_steps
         else "until the slowest ends. A seed that has ended keeps its last return."
     )
     if any(len(curve.band.x) == 1 for curve in curves):
         caption += " A dot stands for seeds that have only one point."
-    if kind == TRAINING:
-        caption += f" Each run's episodes, which explore, are averaged within {WINDOWS} windows."
+    if kind != EVALUATION:
+        points = "episodes, which explore," if kind == TRAINING else "logged values"
+        caption += f" Each run's {points} are averaged within {WINDOWS} windows."
     if published:
         caption += " Grey curves are published ones, cut at the length of our runs."
     against = "steps" if by_steps else "wall time"
-    return canvas.finish(figure, f"{kind.capitalize()} return against {against}", caption)
+    return canvas.finish(figure, f"{name} against {against}", caption)
 
 
 def _time_unit(longest_s: float) -> tuple[int, str]:
