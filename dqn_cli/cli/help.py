@@ -4,6 +4,9 @@ import textwrap
 
 from dqn_cli.experiments.catalogue import choices, tuned_envs
 
+# `Agent.choices` has these too, but help must not wait for JAX.
+AGENTS = ["dqn", "pqn", "td3", "tabular", "value_iteration", "fitted_vi", "lqr"]
+
 MAIN_HELP = """\
 dqn: deep Q-learning experiments
 
@@ -24,7 +27,8 @@ Examples:
   dqn report runs
   tensorboard --logdir runs
 
-dqn COMMAND --help lists a command's keys. dqn --version prints the version."""
+dqn COMMAND --help lists a command's keys. dqn --version prints the version.
+eval "$(dqn -sc install=bash)" turns on tab completion."""
 
 
 def _listed(label: str, names: list[str]) -> str:
@@ -36,6 +40,7 @@ def _listed(label: str, names: list[str]) -> str:
 def train_help() -> str:
     envs = [*tuned_envs(), "any Atari ROM id (pong, breakout, ...)", "any Gymnasium id"]
     groups = {"env": envs, "preset": [*choices("preset"), "or FILE.yaml"]}
+    groups["agent"] = AGENTS
     groups |= {name: choices(name) for name in ("network", "optimizer", "replay", "exploration")}
     groups["precision"] = ["auto", "float32", "bfloat16"]
     listing = "\n".join(_listed(label, names) for label, names in groups.items())
@@ -49,18 +54,21 @@ Examples:
   dqn train env=breakout schedule.max_minutes=10
   dqn train env=pong preset=rainbow network.noisy=false seed=1 out=runs/pong
   dqn train env=my_module:Maze-v0 env.kwargs.size=9
+  dqn train env=cartpole agent=my_module:MyDQN
   dqn train resume=runs/pong
   dqn train -m env=cartpole optimizer.learning_rate=1e-3,3e-4 seed=0,1,2 out=runs/lr
 
 Choices (the default preset is fast; tabular for discrete states; td3 for continuous actions):
 {listing}
+agent, network, network.distribution and exploration also take a class of yours, as module:Class.
+Your values beat your files, which beat the preset. A key of a part that is not in use is refused.
 
 Common keys:
   out=FOLDER               Where the run goes (default: a new folder in runs/)
   resume=RUN               Go on with a run. A larger schedule.total_steps extends it
   init=CHECKPOINT          Start from these weights
   config=FILE              Take values from a file, such as a run's config.yaml
-  demos=PATH               Also learn from episodes that dqn play or dqn eval recorded
+  demos=PATH               Also learn from recorded episodes. It takes [a,b] or a glob too
   seed=0
   schedule.total_steps     The run's length. Warm-up, exploration and replay shrink to fit
   schedule.max_minutes     Save and end after this long
@@ -69,8 +77,12 @@ Common keys:
   agent.gamma, agent.n_step, agent.double, network.dueling
   optimizer.learning_rate, replay.capacity, replay.batch_size
   checkpoint.every_steps, eval.every_steps
+  eval.episodes            End with an evaluation of this many episodes
   format=json              Print the summary as JSON
-  dry_run=true             Show every key with its value, and the memory needed, then stop
+  dry_run=true             Show each key's value and its source, and the memory needed, then stop
+
+As in Hydra: --cfg job, --config-dir DIR, +experiment=NAME (from ./conf), hydra.run.dir=FOLDER,
+and ${{now:%H-%M}} or ${{seed}} in out=.
 
 With -m, a job runs for each combination of values. Repeat the command to continue a sweep.
   env=atari5               A suite of games: atari5, atari100k or atari57
@@ -81,7 +93,7 @@ With -m, a job runs for each combination of values. Repeat the command to contin
 
 def eval_help() -> str:
     return """\
-Score checkpoints on whole episodes, and log each return to TensorBoard.
+Score checkpoints on fresh episodes, and log each return to TensorBoard.
 Where the environment publishes its model, it also gives the exact return and the optimum.
 
 Usage: dqn eval checkpoint=PATH [KEY=VALUE ...]
@@ -95,19 +107,20 @@ Examples:
   dqn eval checkpoint=runs/taxi q_table=true
 
 Keys:
-  episodes    How many to play (default: 10; 30 for noop_5min; 100 for atari100k)
+  episodes    How many to play (default: the run's eval.episodes, if it was set.
+              Otherwise 10; 30 for noop_5min; 100 for atari100k)
   protocol    On Atari: dqn2013, noop_5min, noop_30min, sticky_train, atari100k.
               Elsewhere: greedy (default: the run's own)
   epsilon     Replace the protocol's chance of a random action
   max_steps   Replace the protocol's cap on an episode's length
   seed        For the environments and the random actions (default: 0)
-  video       Save the first episode to this GIF or MP4 file
+  video       Save the first episode to this new GIF or MP4 file
   record      Save every episode to this new folder, as a Minari dataset
   q_table     true prints each action's value in each state, if states are discrete
-  q_csv       Save that table to this CSV file
+  q_csv       Save that table to this new CSV file
   out         Where the TensorBoard events go (default: RUN/eval)
   format      text, json
-  trust       true lets someone else's checkpoint import its environment's module"""
+  trust       true lets someone else's checkpoint import the code that it names"""
 
 
 def report_help() -> str:
@@ -141,7 +154,7 @@ Examples:
   dqn watch 'checkpoint=runs/lr/*'                 up to 5 runs, side by side
 
 Keys:
-  video       A GIF or MP4 file to write, instead of opening a window
+  video       A new GIF or MP4 file to write, instead of opening a window
   stages      How many of the run's checkpoints to show, from 1 to 5 (default: 1)
   episodes    How many to play (default: 1)
   speed       2 is twice the game's own pace (default: 1)
