@@ -7,13 +7,13 @@
 # pixels or vector), to the environment of that name, where a key has that value, or `always`.
 defaults:
   - _self_
-  - preset: null # how to learn; the default follows the environment's spaces
-  - optional env: null # what the task is, and how long to train
-  - agent: null # these five beat the preset, if a user chooses one
+  - optional agent: null # these five beat the preset, if a user chooses one
   - network: null
   - optimizer: null
   - replay: null
   - exploration: null
+  - env: null # what the task is, and how long to train
+  - preset: null # how to learn; the default follows the environment's spaces
 
 seed: 0
 precision: auto

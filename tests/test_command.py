@@ -94,7 +94,8 @@ def test_the_wheel_carries_its_configs_and_data(tmp_path):
     assert Path("site/dqn_cli/envs/atari_human_random.csv").exists()
     code = (
         "from dqn_cli.experiments import catalogue, train_jobs; print(catalogue.CONF);"
-        "print(train_jobs.train_job(['env=pong', 'preset=nature']).config.replay.capacity)"
+        "job = train_jobs.train_job(['env=pong', 'preset=nature']);"
+        "print(job.config.get('replay.capacity'))"
     )
     out = subprocess.check_output([sys.executable, "-c", code], cwd="site", text=True)
     assert out.splitlines() == [str(tmp_path / "site/dqn_cli/conf"), "1000000"]

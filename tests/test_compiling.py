@@ -7,12 +7,12 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import pytest
-from dqn_cli.agents.q_learner import QLearner
 from helpers import TESTS, TINY, config, plan
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from dqn_cli.agents.dqn.agent import DQN
 from dqn_cli.errors import UsageError
 from dqn_cli.sweeps.jobs import Job
 from dqn_cli.sweeps.survey import measure
@@ -78,11 +78,11 @@ def traces(monkeypatch):
     traced = []
     for name in ("act", "learn"):
 
-        def noted(*arguments, name=name, function=getattr(QLearner, name)):  # noqa: B008
+        def noted(*arguments, name=name, function=getattr(DQN, name)):  # noqa: B008
             traced.append(name)
             return function(*arguments)
 
-        monkeypatch.setattr(QLearner, name, noted)
+        monkeypatch.setattr(DQN, name, noted)
     return traced
 
 

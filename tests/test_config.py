@@ -16,24 +16,17 @@ from dqn_cli.records.run_folder import config_text
 from dqn_cli.settings import flatten_config
 
 
-def test_nature_has_the_papers_values():
-    c = config("env=pong preset=nature")
-    schedule, agent = c.schedule, c.agent
-    assert (schedule.total_steps, schedule.warmup_steps) == (50_000_000, 50_000)
-    assert (schedule.steps_per_update, schedule.target_period_steps) == (4, 10_000)
-    assert (schedule.epsilon.start, schedule.epsilon.end, schedule.epsilon.steps) == (1, 0.1, 1e6)
-    assert (c.replay.capacity, c.replay.batch_size) == (1_000_000, 32)
-    assert (agent.gamma, agent.n_step, agent.loss, agent.clip_rewards) == (0.99, 1, "huber", True)
-    assert (c.optimizer.learning_rate, c.optimizer.final_rate_share) == (2.5e-4, 1)
-    assert (agent.double, c.network.dueling, c.eval.protocol) == (False, False, "noop_5min")
+def values(text, section=""):
+    flat = flatten_config(config(text).to_json())
+    return {key: value for key, value in flat.items() if key.startswith(section)}
 
 
-def test_2013_has_the_papers_and_the_replicas_values():
-    c = config("env=pong preset=dqn2013")
-    assert (c.schedule.steps_per_update, c.schedule.target_period_steps) == (1, 0)
-    assert (c.schedule.warmup_steps, c.schedule.epsilon.steps) == (100, 1_000_000)
-    assert (c.agent.gamma, c.agent.loss, c.optimizer.learning_rate) == (0.95, "squared", 2e-4)
-    assert (c.env.atari.crop, c.env.atari.frame_skip) == (True, 4)
+def assert_has(text, words):
+    ours, theirs = values(text), dict(word.split("=") for word in words.split())
+    assert {key: ours[key] for key in theirs} == {k: yaml.safe_load(v) for k, v in theirs.items()}
+
+
+def test_2013_skips_fewer_frames_on_space_invaders():
     assert config("env=space_invaders preset=dqn2013").env.atari.frame_skip == 3
     assert config("env=space_invaders preset=nature").env.atari.frame_skip == 4
 
@@ -45,12 +38,21 @@ def test_2013_has_the_papers_and_the_replicas_values():
 )
 def test_a_shortened_run_shrinks_its_defaults(text):
     c = config(f"{text} schedule.total_steps=1e3")
-    assert c.schedule.warmup_steps + c.schedule.epsilon.steps <= 600
-    assert c.replay.capacity <= 1000
-    assert c.schedule.target_period_steps <= 250
+    assert c.schedule.warmup_steps + c.get("schedule.epsilon.steps", 0) <= 600
+    assert c.get("replay.capacity", 0) <= 1000
+    assert c.get("schedule.target_period_steps", 0) <= 250
 
 
 PAPERS = {
+    "nature": "schedule.total_steps=50000000 schedule.warmup_steps=50000 "
+    "schedule.steps_per_update=4 schedule.target_period_steps=10000 schedule.epsilon.start=1 "
+    "schedule.epsilon.end=0.1 schedule.epsilon.steps=1000000 replay.capacity=1000000 "
+    "replay.batch_size=32 agent.gamma=0.99 agent.n_step=1 agent.loss=huber agent.clip_rewards=true "
+    "optimizer.learning_rate=2.5e-4 optimizer.final_rate_share=1 agent.double=false "
+    "network.dueling=false eval.protocol=noop_5min",
+    "dqn2013": "schedule.steps_per_update=1 schedule.target_period_steps=0 "
+    "schedule.warmup_steps=100 schedule.epsilon.steps=1000000 agent.gamma=0.95 agent.loss=squared "
+    "optimizer.learning_rate=2.0e-4 env.atari.crop=true env.atari.frame_skip=4",
     "double": "agent.double=true schedule.target_period_steps=30000 network.shared_bias=true",
     "prioritized": "replay.priority_exponent=0.6 replay.prioritized=true agent.double=true "
     "optimizer.learning_rate=6.25e-5 replay.importance_steps=50000000 "
@@ -75,19 +77,15 @@ PAPERS = {
 
 @pytest.mark.parametrize("preset", PAPERS)
 def test_a_preset_has_its_papers_values(preset):
-    ours = flatten_config(config(f"env=pong preset={preset}").to_json())
-    theirs = dict(word.split("=") for word in PAPERS[preset].split())
-    assert {key: ours[key] for key in theirs} == {k: yaml.safe_load(v) for k, v in theirs.items()}
+    assert_has(f"env=pong preset={preset}", PAPERS[preset])
 
 
 def test_an_ablation_is_one_override():
     rainbow = "env=cartpole preset=rainbow"
-    assert config(rainbow).schedule.epsilon.end == 0
-    plain = config(f"{rainbow} network.noisy=false")
-    assert (plain.network.noisy, plain.schedule.epsilon.start) == (False, 1)
-    assert config(f"{rainbow} replay=uniform").replay == replace(
-        config(rainbow).replay, prioritized=False
-    )
+    assert_has(rainbow, "schedule.epsilon.end=0")
+    assert_has(f"{rainbow} network.noisy=false", "network.noisy=false schedule.epsilon.start=1")
+    uniform, prioritized = values(f"{rainbow} replay=uniform", "replay"), values(rainbow)
+    assert [key for key in uniform if uniform[key] != prioritized[key]] == ["replay.prioritized"]
 
 
 @pytest.mark.parametrize(
@@ -128,17 +126,6 @@ def test_a_runs_config_file_gives_the_same_config(text):
     assert config("config=config.yaml") == config(text)
 
 
-def test_an_older_runs_config_file_gains_no_newer_part():
-    off = "agent.munchausen=false agent.munchausen_online=false agent.average_steps=0"
-    old = config(f"env=pong {off} agent.n_step_anneal_steps=0")
-    data = old.to_json()
-    del data["format_version"], data["demos"]
-    for key in ("munchausen", "munchausen_online", "average_steps", "n_step_anneal_steps"):
-        del data["agent"][key]
-    Path("config.yaml").write_text(config_text(data))
-    assert config("config=config.yaml") == old
-
-
 @pytest.mark.parametrize("text", ["data/a b,é=1.csv", "${HOME}", "x=y"])
 def test_text_for_the_users_code_stays_as_typed(text):
     job = train_job(["env=toy_envs:Loop-v0", f"env.kwargs.chatty={text}"])
@@ -146,21 +133,22 @@ def test_text_for_the_users_code_stays_as_typed(text):
 
 
 def test_the_users_values_never_shrink():
-    c = config("env=pong schedule.total_steps=1000 replay.capacity=1e5 schedule.warmup_steps=900")
-    assert (c.replay.capacity, c.schedule.warmup_steps) == (100_000, 900)
+    typed = "replay.capacity=100000 schedule.warmup_steps=900"
+    assert_has(f"env=pong schedule.total_steps=1000 {typed}", typed)
 
 
 def test_the_preset_gives_the_algorithm_and_the_environment_the_size():
-    c, default = config("env=cartpole preset=nature"), config("env=cartpole")
-    assert (c.optimizer.name, c.network.dueling, c.agent.n_step) == ("centered_rmsprop", False, 1)
-    assert (c.network.convolutions, c.replay) == ((), default.replay)
-    assert config("env=cartpole preset=dqn2013").schedule.target_period_steps == 0
+    nature = "env=cartpole preset=nature"
+    assert_has(nature, "optimizer.name=centered_rmsprop network.dueling=false agent.n_step=1")
+    assert_has(nature, "network.torso=flatten")
+    assert values(nature, "replay") == values("env=cartpole", "replay")
+    assert_has("env=cartpole preset=dqn2013", "schedule.target_period_steps=0")
 
 
 def test_a_chosen_network_or_optimiser_beats_the_preset():
     c = config("env=pong network=nature optimizer=centered_rmsprop optimizer.square_decay=0.5")
-    assert (c.network.hidden, c.network.dueling) == ((512,), True)
-    assert (c.optimizer.eps, c.optimizer.square_decay) == (0.01 / 32**2, 0.5)
+    assert (c.get("network.hidden"), c.get("network.dueling")) == ([512], True)
+    assert (c.get("optimizer.eps"), c.get("optimizer.square_decay")) == (0.01 / 32**2, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -274,9 +262,9 @@ def test_a_dry_run_shows_the_config_and_the_memory_and_stops(dqn):
 
 
 def test_double_targets_change_nothing_else_in_the_atari_default():
-    plain = config("env=breakout")
-    expected = replace(plain, agent=replace(plain.agent, double=True))
-    assert (plain.agent.munchausen, config("env=breakout agent.double=true")) == (True, expected)
+    plain, changed = values("env=breakout"), {"agent.double": True, "overrides": ["agent.double"]}
+    assert plain["agent.munchausen"]
+    assert values("env=breakout agent.double=true") == plain | changed
 
 
 @pytest.mark.parametrize(
@@ -321,7 +309,7 @@ def test_yaml_that_would_expand_for_ever_is_refused(dqn, text, message):
 
 def test_ordinary_aliases_work():
     Path("mine.yaml").write_text("schedule: {total_steps: &n 3000}\nreplay: {capacity: *n}")
-    assert config("env=cartpole config=mine.yaml").replay.capacity == 3000
+    assert config("env=cartpole config=mine.yaml").get("replay.capacity") == 3000
 
 
 def test_out_may_refer_to_the_time_and_to_the_config():

@@ -212,7 +212,7 @@ def test_two_sittings_are_used_together_or_merged(monkeypatch):
     record("env=pong", 3, "recordings/a")
     record("env=pong", 5, "recordings/b")
     both = train_job(["env=pong", "demos=[recordings/a,recordings/b]"])
-    assert both.config.replay.demo_capacity == 3 + 5 + 2
+    assert both.config.get("replay.demo_capacity") == 3 + 5 + 2
     env, spaces = both.config.env, both.spaces
 
     def read(*paths):
@@ -262,7 +262,9 @@ def test_a_default_may_be_spelt_out_on_either_side():
     record(spelt, 3, "spelt")
     for name in "plain", "spelt", "plain-v0", "spelt-v0":
         for text in plain, spelt:
-            assert train_job([*text.split(), f"demos={name}"]).config.replay.demo_capacity > 3
+            assert (
+                train_job([*text.split(), f"demos={name}"]).config.get("replay.demo_capacity") > 3
+            )
         with pytest.raises(UsageError, match="is_slippery=true, where this run has false"):
             train_job([*plain.split(), "+env.kwargs.is_slippery=false", f"demos={name}"])
         with pytest.raises(UsageError, match="max_reward"):

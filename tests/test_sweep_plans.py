@@ -47,7 +47,7 @@ class Pretend:
                 self._finish(job)
 
     def _finish(self, job):
-        score = job.config.seed - abs(math.log10(job.config.optimizer.learning_rate) + 3)
+        score = job.config.seed - abs(math.log10(job.config.get("optimizer.learning_rate")) + 3)
         job.folder.mkdir(exist_ok=True)
         write_config(job.folder, job.config.to_json() | {"precision": "float32"})
         summary = {"status": "finished", "steps": 8, "wall_s": 1}

@@ -11,6 +11,7 @@ from dqn_cli.cli.help import COMMAND_HELP, MAIN_HELP
 from dqn_cli.errors import RunError, UsageError, suggest
 
 HELP_FLAGS = {"-h", "--help"}
+COMPLETION_FLAGS = ("-sc", "--shell-completion")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,6 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(argv: list[str]) -> int:
     command, *words = argv or ["--help"]
+    for place, word in enumerate(argv[:2]):
+        if word in COMPLETION_FLAGS:
+            return int(import_module("dqn_cli.cli.completion").run(argv[place + 1 :]))
     if command in HELP_FLAGS | {"help"}:
         print(COMMAND_HELP[words[0]]() if words and words[0] in COMMAND_HELP else MAIN_HELP)
         return 0
@@ -41,6 +45,8 @@ def _dispatch(argv: list[str]) -> int:
     if HELP_FLAGS & set(words):
         print(COMMAND_HELP[command]())
         return 0
+    if command != "train" and any(word.partition("=")[0] in ("--cfg", "-c") for word in words):
+        raise UsageError(f"--cfg is for dqn train. dqn {command} --help lists this one's defaults.")
     if not sys.warnoptions:  # These are one library's advice to another, and no use to our user.
         warnings.simplefilter("ignore", FutureWarning)
     reuse_freed_memory()

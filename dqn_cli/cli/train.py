@@ -19,6 +19,7 @@ from dqn_cli.errors import RunError, UsageError
 from dqn_cli.experiments.sweep_requests import FLAGS, asks_for_sweep
 from dqn_cli.experiments.train_jobs import TrainJob, train_job
 from dqn_cli.experiments.train_keys import with_flags_as_keys
+from dqn_cli.records import trust
 from dqn_cli.records.run_folder import SUMMARY, numbered, read_summary
 from dqn_cli.schedule import Schedule
 from dqn_cli.training.progress import Progress, Watcher
@@ -51,8 +52,14 @@ def run(words: Sequence[str]) -> int:
 
     with stdout_reserved() as stdout:
         job = _single_job(words, "That looks like a sweep: add -m.")
-        plan, as_json = _plan(job), job.options.format == "json"
-        ending = None if job.options.dry_run else _train(job, plan, last_words)
+        as_json = job.options.format == "json"
+        plan = None if job.options.cfg else _plan(job)
+        stops = job.options.dry_run or job.options.cfg
+        ending = None if stops else _train(job, plan, last_words)
+    if job.options.cfg:
+        config = _config_to_keep(job)
+        print(json.dumps(config) if as_json else annotated_yaml(config, {}).rstrip())
+        return 0
     if ending:
         print(text(ending))
         return ending.exit_status
@@ -67,6 +74,8 @@ def call(words: Sequence[str]) -> dict[str, Any]:
     job = _single_job(
         with_flags_as_keys(words), "This runs one job. Call it in a loop, or use dqn train -m."
     )
+    if job.options.cfg:
+        return _config_to_keep(job)
     plan = _plan(job)
     if plan and job.options.dry_run:
         plan.check_memory()
@@ -92,6 +101,12 @@ def _single_job(words: Sequence[str], sweep_hint: str) -> TrainJob:
         if asks_for_sweep(words):
             raise UsageError(f"{error} {sweep_hint}") from error
         raise
+
+
+def _config_to_keep(job: TrainJob) -> dict[str, Any]:
+    """The user has chosen any code that it names, so `config=` need not ask again."""
+    trust.remember(job.config.to_json())
+    return job.config.to_json()
 
 
 def _plan(job: TrainJob) -> "Plan | None":
@@ -167,13 +182,21 @@ def _overview(plan: "Plan") -> dict[str, str]:
 
 def _plan_json(plan: "Plan", job: TrainJob) -> dict[str, Any]:
     sizes = {"replay_bytes": plan.replay_bytes, "total_bytes": plan.total_bytes}
-    return {"config": plan.config.to_json(), "sources": job.sources, "device": plan.device} | sizes
+    shown = {"config": plan.config.to_json(), "sources": _sources(plan, job)}
+    return shown | {"device": plan.device} | sizes
+
+
+def _sources(plan: "Plan", job: TrainJob) -> dict[str, str]:
+    if job.config.precision != "auto":
+        return job.sources
+    reason = f"auto, which is {plan.config.precision} for this network and device"
+    return job.sources | {"precision": f"{job.sources['precision']}: {reason}"}
 
 
 def _plan_text(plan: "Plan", job: TrainJob) -> str:
     overview = table(_overview(plan) | {"Memory": f"about {size(plan.total_bytes)} in all"})
     comments = (f"# {line}" for line in overview.splitlines())
-    return "\n".join([annotated_yaml(plan.config.to_json(), job.sources), *comments])
+    return "\n".join([annotated_yaml(plan.config.to_json(), _sources(plan, job)), *comments])
 
 
 def _result(summary: dict[str, Any], schedule: Schedule) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries conf/ inside the package. A checkout has it beside the package.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-GROUPS = ("preset", "agent", "network", "optimizer", "replay", "exploration", "experiment")
+GROUPS = ("experiment", "preset", "agent", "network", "optimizer", "replay", "exploration")
 
 
 def choices(group: str, config_dir: Path | None = None) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import IntEnum
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,25 +14,24 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from dqn_cli.errors import UsageError
+from dqn_cli.experiments.catalogue import GROUPS, choices
 from dqn_cli.experiments.interpolation import check_references, own_hydra, resolve
 from dqn_cli.experiments.overrides import OPEN_KEYS
 from dqn_cli.settings import is_within, updated
 
-WHEN = "when"
+WHEN, COMMAND_LINE = "when", "the command line"
 # What goes to the user's own code is text as it stands, whatever it holds.
 LITERAL_KEYS = (*OPEN_KEYS, "env.id", "env.wrappers", "network.module", "preset", "init", "demos")
 
 
 class Rank(IntEnum):
-    """A higher one wins."""
+    """A higher one wins. Among layers of one rank, the later wins."""
 
-    OURS = 0
-    OURS_WHEN = 1  # The `when` sections of our files.
+    OURS = 0  # The root, the preset and the environment's file.
+    OURS_WHEN = 1  # Their `when` sections.
     INIT = 2  # What `init=` takes from the old run.
-    CHOSEN_IN_FILE = 3  # As `override /network: mlp` in the user's file.
-    USERS_FILE = 4
-    CHOSEN = 5  # As `network=mlp` on the command line.
-    TYPED = 6
+    USERS = 3  # The user's files, and any that they choose, as by `network=mlp`.
+    TYPED = 4
 
 
 class Layer(NamedTuple):
@@ -40,6 +40,17 @@ class Layer(NamedTuple):
     values: dict[str, Any]  # By dotted key.
     when: Mapping[str, Any] = {}
     recorded: bool = False  # From a run's config, which holds more than anyone chose.
+    built_in: bool = False  # From one of our files.
+
+    def without(self, *keys: str) -> "Layer":
+        """Leave out these keys, and any that starts with one that ends in a dot."""
+        sections = tuple(key for key in keys if key.endswith("."))
+        kept = {k: v for k, v in self.values.items() if not (k in keys or k.startswith(sections))}
+        return self._replace(values=kept)
+
+
+def values_of(layers: Sequence[Layer]) -> dict[str, Any]:
+    return {key: value for layer in layers for key, value in layer.values.items()}
 
 
 def layer_of(source: str, rank: Rank, data: Mapping[str, Any]) -> Layer:
@@ -55,40 +66,57 @@ def _dotted(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield f"{prefix}{name}", value
 
 
-def read_files(
-    root: str, choices: Mapping[str, str], config_dir: Path | None = None
-) -> tuple[list[Layer], dict[str, Any]]:
-    """Return the files that the defaults lists lead to, and each group's choice at the end."""
-    overrides = [f"{group}={choice}" for group, choice in choices.items()]
-    layers = []
+def read_choice(group: str, name: str, config_dir: Path | None = None) -> list[Layer]:
+    """Return a group's file, after those that it includes. Its `override` lines become values."""
+    if name in choices(group):
+        return list(_read_ours("train", group, name))
+    return _read("train", group, name, config_dir)
+
+
+def read_root(command: str) -> Layer:
+    return _read_ours(command)[0]
+
+
+@cache
+def _read_ours(root: str, group: str = "", name: str = "") -> list[Layer]:
+    return _read(root, group, name, None)
+
+
+def _read(root: str, group: str, name: str, config_dir: Path | None) -> list[Layer]:
+    overrides = [f"~{other}" for other in ("env", *GROUPS) if other not in (group, "experiment")]
+    overrides.append(f"{'+' if group == 'experiment' else ''}{group}='{name}'")
     try:
         with own_hydra(config_dir) as loader:
-            defaults = loader.compute_defaults_list(root, overrides, RunMode.RUN)
-            for default in defaults.defaults:
-                if not default.config_path.startswith("hydra/"):
-                    file = loader.repository.load_config(default.config_path)
-                    layers.append(_file_layer(file, default.package, default.config_path))
+            found = loader.compute_defaults_list(root, overrides if group else [], RunMode.RUN)
+            layers = [
+                _file_layer(loader.repository.load_config(each.config_path), each)
+                for each in found.defaults
+                if not each.config_path.startswith("hydra/") and each.primary != bool(group)
+            ]
     except HydraException as error:
-        raise UsageError(f"Could not compose the config: {str(error).splitlines()[0]}") from error
-    return layers, dict(defaults.overrides.known_choices)
+        reason = str(error).splitlines()[0]
+        raise UsageError(f"Could not compose {group}={name}: {reason}") from error
+    chosen = {k: v for k, v in found.overrides.override_choices.items() if v and k != group}
+    return [Layer(layers[-1].source, Rank.USERS, chosen), *layers] if chosen else layers
 
 
-def _file_layer(file: Any, package: str, name: str) -> Layer:
+def _file_layer(file: Any, default: Any) -> Layer:
     data: Any = OmegaConf.to_container(file.config)
     data.pop("defaults", None)
-    data = updated({}, {package: data}) if package else data
-    name = f"{name.removesuffix('.yaml')}.yaml"
+    if default.package.partition(".")[0] not in ("", "experiment", "preset"):
+        data = updated({}, {default.package: data})
+    name = f"{default.config_path.removesuffix('.yaml')}.yaml"
     if file.provider != "main":
-        return layer_of(f"{file.path.removeprefix('file://')}/{name}", Rank.USERS_FILE, data)
+        path = os.path.relpath(Path(file.path.removeprefix("file://"), name))
+        return layer_of(path, Rank.USERS, data)
     is_choice = name.startswith(("network/", "optimizer/", "replay/", "exploration/"))
-    return layer_of(name, Rank.CHOSEN_IN_FILE if is_choice else Rank.OURS, data)
+    return layer_of(name, Rank.USERS if is_choice else Rank.OURS, data)._replace(built_in=True)
 
 
 def in_order(layers: Sequence[Layer], names: Collection[str] = ()) -> list[Layer]:
     """Sort layers from weak to strong, and add the `when` sections that apply."""
     layers = sorted(layers, key=lambda layer: layer.rank)
-    values = {key: value for layer in layers for key, value in layer.values.items()}
-    true = {"always", *names, *(f"{key}={value}".lower() for key, value in values.items())}
+    true = {"always", *names, *(f"{k}={v}".lower() for k, v in values_of(layers).items())}
 
     def with_sections(layer: Layer) -> Iterator[Layer]:
         yield layer
@@ -124,7 +152,7 @@ def source_of(key: str, layers: Sequence[Layer]) -> str | None:
 
 def compose(root: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the config of a command that has one file, with these values set."""
-    return merge([*read_files(root, {})[0], Layer("the command line", Rank.TYPED, dict(values))])
+    return merge([read_root(root), Layer(COMMAND_LINE, Rank.TYPED, dict(values))])
 
 
 def parse_value(key: str, text: str) -> Any:

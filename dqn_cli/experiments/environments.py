@@ -40,8 +40,21 @@ class Environment:
         return "tabular" if is_small else "fast"
 
     @property
-    def short_name(self) -> str:
-        return self.id if self.file == "atari" else self.file
+    def conditions(self) -> list[str]:
+        """The `when` sections that apply to it."""
+        return [self.kind, self.id if self.file == "atari" else self.file]
+
+    @property
+    def implied(self) -> dict[str, Any]:
+        return {} if self.sticky is None else {"env.sticky": self.sticky}
+
+    def with_spaces(self, spaces: Spaces) -> "Environment":
+        if self.kind == "atari":
+            return self
+        if spaces.blank.image is None:
+            return replace(self, spaces=spaces)
+        file = "gym_pixels" if self.file == "gym" else self.file
+        return replace(self, file=file, kind="pixels", spaces=spaces)
 
 
 def resolve_environment(values: Mapping[str, Any]) -> Environment:
@@ -54,10 +67,7 @@ def resolve_environment(values: Mapping[str, Any]) -> Environment:
     settings = check(GymSettings, data["env"], section="env")
     spaces = read_gym_spaces(settings)
     refuse_running_statistics(settings, spaces)
-    if spaces.blank.image is None:
-        return replace(env, spaces=spaces)
-    file = "gym_pixels" if env.file == "gym" else env.file
-    return replace(env, file=file, kind="pixels", spaces=spaces)
+    return env.with_spaces(spaces)
 
 
 def identify(values: Mapping[str, Any]) -> Environment:

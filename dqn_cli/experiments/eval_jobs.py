@@ -9,7 +9,7 @@ from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.worlds import MAX_LISTED_STATES, can_list_states
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import compose, parse_value
-from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
+from dqn_cli.experiments.overrides import as_path, leaf_keys, leaf_types, split_overrides, unquote
 from dqn_cli.records.checkpoint import find_checkpoints, read_checkpoint
 from dqn_cli.records.outputs import check_new_file
 from dqn_cli.records.video import check_video_path
@@ -25,6 +25,9 @@ class Output:
     q_table: bool
 
 
+KEYS = dict.fromkeys(["checkpoint", *PATH_KEYS], str) | leaf_types(Output) | leaf_types(EvalConfig)
+
+
 @dataclass(frozen=True)
 class EvalJob:
     config: EvalConfig
@@ -37,8 +40,7 @@ class EvalJob:
 
 
 def eval_job(words: Sequence[str]) -> EvalJob:
-    keys = ["checkpoint", *PATH_KEYS, *leaf_keys(Output), *leaf_keys(EvalConfig)]
-    texts = split_overrides(words, keys)
+    texts = split_overrides(words, KEYS)
     if "checkpoint" not in texts:
         raise UsageError("Say what to evaluate, such as checkpoint=runs/my-run.")
     pattern = unquote(texts.pop("checkpoint"))

@@ -59,7 +59,9 @@ def own_hydra(config_dir: Path | None) -> Iterator[Any]:
             loader: Any = GlobalHydra.instance().config_loader()
             if config_dir:  # As Hydra's own --config-dir does it.
                 search_path = loader.get_search_path()
-                search_path.prepend("user", f"file://{config_dir}", SearchPathQuery("schema"))
+                search_path.prepend(
+                    "user", f"file://{config_dir.resolve()}", SearchPathQuery("schema")
+                )
                 loader.repository.initialize_sources(search_path)
             yield loader
     finally:

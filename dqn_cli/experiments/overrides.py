@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import typing
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ def split_overrides(words: Sequence[str], keys: Collection[str]) -> dict[str, st
     for word in words:
         key, equals, value = word.partition("=")
         key = key.lstrip("+")
-        if not equals:
+        if not equals and not key.startswith("~"):
             hint = suggest(key.lstrip("-"), keys, "Add --help to see examples.")
             raise UsageError(f"Expected key=value, got {word!r}. {hint.replace('?', '=...?')}")
         check_key(key, keys)
@@ -36,19 +36,30 @@ def split_overrides(words: Sequence[str], keys: Collection[str]) -> dict[str, st
     return overrides
 
 
+def is_key(key: str, keys: Collection[str]) -> bool:
+    return key in keys or any(is_within(key, k) for k in OPEN_KEYS if k in keys)
+
+
 def check_key(key: str, keys: Collection[str]) -> None:
-    if key not in keys and not any(is_within(key, k) for k in OPEN_KEYS if k in keys):
-        raise UsageError(f"Unknown key {key!r}. {_nearest_key(key, keys)}")
+    if is_key(key, keys):
+        return
+    if key.startswith(("hydra.", "hydra/")):
+        raise UsageError(
+            f"{key} is one of Hydra's own settings, and has no effect here. Leave it out. dqn "
+            "train takes hydra.run.dir, and with -m hydra.sweep.dir and, on the command line, "
+            "hydra/launcher and hydra.launcher.*."
+        )
+    if key.startswith("~"):
+        raise UsageError(f"{key} cannot be deleted. Give it another value, such as null.")
+    if named := keys_named(key, keys):
+        raise UsageError(f"Unknown key {key!r}. Did you mean {' or '.join(named[:4])}?")
+    raise UsageError(f"Unknown key {key!r}. {suggest(key, keys, 'Add --help to see the keys.')}")
 
 
-def _nearest_key(key: str, keys: Collection[str]) -> str:
-    """Prefer a key that has the same name in it, since people leave out or misplace the section."""
-    name = key.lstrip("-").replace("-", "_").rpartition(".")[2]
-    name = NICKNAMES.get(name, name)
-    matches = [candidate for candidate in keys if name in candidate.split(".")[-2:]]
-    if matches:
-        return f"Did you mean {' or '.join(matches[:4])}?"
-    return suggest(key, keys, "Add --help to see the keys.")
+def keys_named(wrong: str, keys: Collection[str]) -> list[str]:
+    """Find the keys with the same name in them, since people leave out or misplace the section."""
+    name = wrong.lstrip("-").replace("-", "_").rpartition(".")[2]
+    return [key for key in keys if NICKNAMES.get(name, name) in key.split(".")[-2:]]
 
 
 def unquote(text: str) -> str:
@@ -65,12 +76,15 @@ def as_path(text: str | None, config: Mapping[str, Any] | None = None) -> Path |
     return Path(path if os.path.exists(path) else resolve_path(path, config or {}))
 
 
-def leaf_keys(settings: Any, prefix: str = "") -> Iterator[str]:
-    """List the dotted keys of a settings class."""
+def leaf_keys(settings: Any, prefix: str = "") -> list[str]:
+    return list(leaf_types(settings, prefix))
+
+
+def leaf_types(settings: Any, prefix: str = "") -> dict[str, Any]:
+    """Return the type of each dotted key of a settings class."""
+    found = {}
     for field in dataclasses.fields(settings):
         types = [t for t in (field.type, *typing.get_args(field.type)) if isinstance(t, type)]
-        section = next(filter(dataclasses.is_dataclass, types), None)
-        if section:
-            yield from leaf_keys(section, f"{prefix}{field.name}.")
-        else:
-            yield f"{prefix}{field.name}"
+        section, key = next(filter(dataclasses.is_dataclass, types), None), prefix + field.name
+        found |= leaf_types(section, f"{key}.") if section else {key: field.type}
+    return found

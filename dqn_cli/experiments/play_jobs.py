@@ -10,12 +10,16 @@ from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import compose, parse_value
-from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides
+from dqn_cli.experiments.overrides import as_path, leaf_keys, leaf_types, split_overrides
 from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.settings import check
 from dqn_cli.viewer.settings import PlayConfig
 
-TRAINING_KEYS = ["env", "preset", "config", *leaf_keys(EnvSettings, "env.")]
+KEYS = {
+    **dict.fromkeys(["env", "preset", "config", "record"], str),
+    **leaf_types(EnvSettings, "env."),
+    **leaf_types(PlayConfig),
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class PlayJob:
 
 
 def play_job(words: Sequence[str]) -> PlayJob:
-    texts = split_overrides(words, [*TRAINING_KEYS, "record", *leaf_keys(PlayConfig)])
+    texts = split_overrides(words, KEYS)
     if not texts.keys() & {"env", "env.id", "config"}:
         raise UsageError("Say what to play, such as env=breakout or env=lunar_lander.")
     record = as_path(texts.pop("record", None))

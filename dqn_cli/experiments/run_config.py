@@ -17,7 +17,7 @@ from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import Layer, Rank, merge, source_of
 from dqn_cli.experiments.environments import Environment
 from dqn_cli.experiments.overrides import as_path, check_key
-from dqn_cli.experiments.train_keys import RUN_KEYS, TrainKeys
+from dqn_cli.experiments.train_keys import RUN_KEYS
 from dqn_cli.records.checkpoint import read_checkpoint
 from dqn_cli.settings import is_within, updated
 from dqn_cli.training.make_agent import run_of
@@ -37,7 +37,8 @@ def new_config(layers: list[Layer], env: Environment) -> Composed:
         if key.startswith("env.atari.") and env.kind != "atari":
             raise UsageError(f"{key} is for Atari games, and {env.id} is not one. Leave it out.")
     # A run's config lists the keys that were its user's. The rest of it was nobody's choice.
-    inherited = [key for layer in layers for key in layer.values.pop("overrides", None) or []]
+    inherited = [key for layer in layers for key in layer.values.get("overrides") or []]
+    layers = [layer.without("overrides") for layer in layers]
     chosen = [
         key
         for layer in layers
@@ -88,7 +89,7 @@ def _set_by_user(layers: Sequence[Layer]) -> list[str]:
 
 def _is_derived(layer: Layer, value: Any) -> bool:
     """A formula in one of our files follows each environment's sizes, whoever chose that file."""
-    return layer.rank in (Rank.CHOSEN, Rank.CHOSEN_IN_FILE) and "${" in str(value)
+    return layer.built_in and "${" in str(value)
 
 
 def _is_run_key(key: str) -> bool:
@@ -105,7 +106,7 @@ def _check_keys(layers: Sequence[Layer], assembly: Assembly[Agent]) -> None:
             unowned = [key for key in unowned if not before.has(key)]
     try:
         for key in unowned:
-            check_key(key, [*assembly.values, *TrainKeys()])
+            check_key(key, [*assembly.known_keys(), *RUN_KEYS])
             if not layer.recorded:
                 assembly.check_no_effect(key, layer.values[key])
     except UsageError as error:

@@ -1,150 +1,129 @@
-"""Gather the layers of a new run's config: our files, the user's, and the command line."""
+"""Gather the layers of a run's config: our files, the user's, and the command line."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.experiments.catalogue import GROUPS, choices
-from dqn_cli.experiments.compose import Layer, Rank, in_order, layer_of, read_files
-from dqn_cli.experiments.config_files import LABEL, check_config_dir, read_file
+from dqn_cli.experiments.compose import (
+    Layer,
+    Rank,
+    in_order,
+    read_choice,
+    read_root,
+    source_of,
+    values_of,
+)
+from dqn_cli.experiments.config_files import (
+    LABEL,
+    check_config_dir,
+    config_dir_of,
+    inherited,
+    named_files,
+)
 from dqn_cli.experiments.environments import Environment, resolve_environment
-from dqn_cli.experiments.overrides import as_path
-from dqn_cli.records import trust
-from dqn_cli.records.checkpoint import read_checkpoint
+from dqn_cli.records.migrations import upgrade_keys
 
 # `agent=mine:Sarsa` names a class where `network=mlp` names a file.
 CLASS_KEYS = {"agent": "agent.name", "network": "network.torso", "exploration": "exploration.name"}
+ENV_KEYS = ("env", "env.id")
 ATARI_ONLY = ("env.atari.", "env.sticky", "eval.protocol")
 
 
-def run_layers(typed: Mapping[str, Any], trusted: bool) -> tuple[list[Layer], Environment]:
-    """Return the layers from weak to strong. The environment decides which of ours apply."""
-    layers, chosen = users_layers(typed, trusted)
-    names_env = [layer for layer in layers if layer.values.keys() & {"env", "env.id"}]
-    for layer in names_env[:-1]:  # The last to name one wins, whichever key it uses.
-        for key in ("env", "env.id"):
-            layer.values.pop(key, None)
-    values = {key: value for layer in layers for key, value in layer.values.items()}
-    env = resolve_environment(({} if names_env else chosen) | values)
-    # A preset of the user's own, in their folder, has already brought in any of ours.
-    preset = chosen.get("preset") or _default_preset(env, values.get("agent.name"))
-    files, _ = read_files("train", _ours({"preset": preset}) | {"env": env.file})
-    ours = [layer for layer in layers if layer.rank == Rank.OURS]
-    ours = [*(layer for layer in files if layer not in ours), *ours]
-    ours.sort(key=lambda layer: layer.source.startswith("env/"))
-    found: dict[str, Any] = {"env.id": env.id, "preset": str(values.get(LABEL, preset))}
-    if env.sticky is not None and "env.sticky" not in values:
-        found["env.sticky"] = env.sticky
-    layers = [*ours, *(layer for layer in layers if layer.rank > Rank.OURS)]
-    layers = in_order(layers, [env.kind, env.short_name])
-    layers = [_without_unused(layer, env) for layer in layers]
+def users_layers(typed: Mapping[str, Any], trusted: bool) -> list[Layer]:
+    """Return what the user set, and every file that they chose, from weak to strong."""
+    config_dir = config_dir_of(typed)
+    if config_dir:
+        check_config_dir(config_dir)
+    layers = _with_chosen_files("experiment", named_files(typed, trusted), config_dir)
+    keys = values_of(layers).keys()
+    if typed.get("init") and not keys & ENV_KEYS:  # Then the old run gives the settings.
+        layers.insert(0, inherited(Path(typed["init"]), not keys & {"preset", LABEL}, trusted))
+    layers = _with_own_env_file(layers, config_dir)
+    for group in GROUPS:
+        layers = _with_chosen_files(group, layers, config_dir)
+    return [layer._replace(values=upgrade_keys(layer.values)) for layer in layers]
+
+
+def run_layers(users: Sequence[Layer]) -> tuple[list[Layer], Environment]:
+    """Put our files under the user's layers. The environment decides which of them apply."""
+    values, names = values_of(users), env_names(users)
+    env = resolve_environment({k: v for k, v in values.items() if k not in ENV_KEYS} | names)
+    ours = [layer for layer in users if layer.rank == Rank.OURS]
+    if not any(layer.source.startswith("preset/") for layer in ours):
+        ours = [*read_choice("preset", _default_preset(env, values)), *ours]
+    ours = [read_root("train"), *ours, *read_choice("env", env.file)]
+    layers = [*ours, *(layer for layer in users if layer.rank > Rank.OURS)]
+    layers = in_order(layers, env.conditions)
+    if env.kind != "atari":
+        layers = [each.without(*ATARI_ONLY) if each.rank < Rank.INIT else each for each in layers]
+
+    chooser = source_of(LABEL, users) or source_of("preset", users) or "the default for this task"
+    preset = values.get(LABEL) or values.get("preset") or _default_preset(env, values)
+    namer = next(layer.source for layer in reversed(users) if env_names([layer]))
+    found = {"env.id": env.id} | ({} if "env.sticky" in values else env.implied)
     return [
-        *layers,
-        Layer("as chosen, or found from the environment", Rank.TYPED, found, recorded=True),
+        *(layer.without(*ENV_KEYS, "preset", LABEL) for layer in layers),
+        Layer(namer, Rank.TYPED, found, recorded=True),
+        Layer(chooser, Rank.TYPED, {"preset": str(preset)}, recorded=True),
     ], env
 
 
-def users_layers(typed: Mapping[str, Any], trusted: bool) -> tuple[list[Layer], dict[str, str]]:
-    """Return what the user set, from weak to strong, and the file that each group ended with."""
-    typed = dict(typed)
-    config_dir = as_path(typed.pop("config_dir", "conf" if "experiment" in typed else None))
-    config_dir = config_dir and check_config_dir(config_dir)
-    layers = [*_from_files(typed, trusted), Layer("the command line", Rank.TYPED, typed)]
-    on_command_line = tuple(f"{group}/" for group in GROUPS if group in typed)
-    chosen: dict[str, str] = {}
-    for layer in layers:
-        chosen |= _take_choices(layer.values, config_dir)
-    if config_dir:  # Its files may choose further groups, in their values too.
-        files, _ = read_files("train", _as_overrides(chosen), config_dir)
-        for layer in files:
-            chosen = _take_choices(layer.values, config_dir) | chosen
-    files, chosen = read_files("train", _as_overrides(chosen), config_dir) if chosen else ([], {})
-    for layer in files:
-        _take_choices(layer.values, config_dir)
-    files = [
-        layer._replace(rank=Rank.CHOSEN)
-        if layer.rank == Rank.CHOSEN_IN_FILE and layer.source.startswith(on_command_line)
+def env_names(layers: Sequence[Layer]) -> dict[str, Any]:
+    """The last layer to name an environment wins, whichever key it uses."""
+    named = ({k: v for k, v in layer.values.items() if k in ENV_KEYS} for layer in layers[::-1])
+    return next(filter(None, named), {})
+
+
+def _with_chosen_files(group: str, layers: list[Layer], config_dir: Path | None) -> list[Layer]:
+    """A chosen file beats what comes before the layer that chose it. A preset beats nothing."""
+    places = [place for place, layer in enumerate(layers) if layer.values.get(group) is not None]
+    if not places:
+        return [layer.without(group) for layer in layers]
+    place, chooser = places[-1], layers[places[-1]]
+    name, known = str(chooser.values[group]), choices(group, config_dir)
+    if name in known:
+        files = read_choice(group, name, config_dir)
+    elif group == "agent" or (group in CLASS_KEYS and ":" in name):
+        files = [chooser._replace(values={CLASS_KEYS[group]: name}, when={})]
+    else:
+        where = "" if chooser.rank == Rank.TYPED else f"In {chooser.source}: "
+        raise UsageError(f"{where}Unknown {group} {name!r}. {_hint(group, name, known)}")
+    if group == "preset":
+        return [*files, *layers]
+    return [layer.without(group) for layer in (*layers[:place], *files, *layers[place:])]
+
+
+def _hint(group: str, name: str, known: list[str]) -> str:
+    if not known:
+        return f"Write conf/{group}/{name}.yaml, or name another folder with --config-dir."
+    own = ", or a .yaml file of your own" if group == "preset" else ""
+    return f"{suggest(name, known)} The choices are {', '.join(known)}{own}.".strip()
+
+
+def _with_own_env_file(layers: list[Layer], config_dir: Path | None) -> list[Layer]:
+    """Its values are the weakest of the user's, but its id counts where it was chosen."""
+    name = str(values_of(layers).get("env"))
+    if name not in choices("env", config_dir) or name in choices("env"):
+        return layers
+    files = read_choice("env", name, config_dir)
+    if not (env_id := values_of(files).get("env.id")):
+        raise UsageError(f"{files[-1].source} must say which environment it is, as env.id.")
+    named = {"env.id": env_id}
+    return files + [
+        layer._replace(values=named | layer.without("env").values)
+        if layer.values.get("env") == name
         else layer
-        for layer in files
-        if not layer.source.startswith("env/")
+        for layer in layers
     ]
-    chosen = {group: name for group, name in chosen.items() if name and "/" not in group}
-    return sorted([*files, *layers], key=lambda layer: layer.rank), chosen
 
 
-def _take_choices(values: dict[str, Any], config_dir: Path | None) -> dict[str, str]:
-    """Move the choices of files out of `values`, and spell out the choices of classes."""
-    chosen = {}
-    if config_dir and (config_dir / "env" / f"{values.get('env')}.yaml").is_file():
-        chosen["env"] = str(values.pop("env"))
-    for group in values.keys() & set(GROUPS):
-        name, known = str(values.pop(group)), choices(group, config_dir)
-        if name in known:
-            chosen[group] = name
-        elif group == "agent" or (group in CLASS_KEYS and ":" in name):
-            values[CLASS_KEYS[group]] = name
-        elif not known:
-            raise UsageError(f"There is no {group}/{name}.yaml in {config_dir}. Pass --config-dir.")
-        else:
-            hint = f"{suggest(name, known)} The choices are {', '.join(known)}".strip()
-            own = ", or a .yaml file of your own" if group == "preset" else ""
-            raise UsageError(f"Unknown {group} {name!r}. {hint}{own}.")
-    return chosen
-
-
-def _as_overrides(chosen: Mapping[str, str]) -> dict[str, str]:
-    return {"+experiment" if group == "experiment" else group: n for group, n in chosen.items()}
-
-
-def _ours(chosen: Mapping[str, str]) -> dict[str, str]:
-    return {group: name for group, name in chosen.items() if name in choices(group)}
-
-
-def _default_preset(env: Environment, agent: str | None) -> str:
-    if agent is None:
+def _default_preset(env: Environment, values: Mapping[str, Any]) -> str:
+    if "agent.name" not in values:
         return env.default_preset
     from dqn_cli.agents.base import Agent
     from dqn_cli.assembly import find_class
 
-    cls = find_class(Agent, agent)
+    cls = find_class(Agent, str(values["agent.name"]))
     return cls.default_preset or ("td3" if cls.continuous else "fast")
-
-
-def _without_unused(layer: Layer, env: Environment) -> Layer:
-    unused: tuple[str, ...] = ()
-    if env.kind != "atari" and layer.rank <= Rank.OURS_WHEN:
-        unused = ATARI_ONLY
-    values = {k: v for k, v in layer.values.items() if not k.startswith(unused)}
-    return layer._replace(values={k: v for k, v in values.items() if k not in ("env", LABEL)})
-
-
-def _from_files(typed: dict[str, Any], trusted: bool) -> list[Layer]:
-    """Take the keys that name files out of `typed`, and return those files."""
-    layers = []
-    if path := as_path(typed.pop("config", None)):
-        layers.append(read_file(path, trusted))
-    if is_file(typed.get("preset")):
-        own = read_file(path := Path(typed.pop("preset")).expanduser(), trusted)
-        layers.append(own._replace(values={LABEL: path.stem} | own.values))
-    elif (
-        layers
-        and "preset" in typed
-        and layers[0].values.get(LABEL, typed["preset"]) != typed["preset"]
-    ):
-        raise UsageError(f"config= sets every value, so preset={typed['preset']} cannot apply.")
-    keys = {key for values in (typed, *(layer.values for layer in layers)) for key in values}
-    if typed.get("init") and not keys & {"env", "env.id"}:
-        path = Path(typed["init"])  # With no environment named, the old run gives the settings.
-        old = read_checkpoint(path, header_only=True).config
-        trust.require(old, path, trusted)
-        kept = {"env": {key: value for key, value in old["env"].items() if value is not None}}
-        if not keys & {"preset", LABEL}:
-            kept |= {"network": old.get("network", {}), "agent": {"name": old["agent"]["name"]}}
-            kept |= _ours({"preset": old["preset"]})  # type: ignore[arg-type]
-        layers.insert(0, layer_of(str(path), Rank.INIT, kept)._replace(recorded=True))
-    return layers
-
-
-def is_file(preset: Any) -> bool:
-    return str(preset).lower().endswith((".yaml", ".yml"))

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -44,15 +45,15 @@ class Interval(NamedTuple):
 Axis = Choices | Interval
 
 
-def read_axis(key: str, text: str) -> Axis:
+def read_axis(key: str, text: str, config_dir: Path | None = None) -> Axis:
     """A text that is no sweep gives one choice: itself."""
-    axis = _read(key, text)
+    axis = _read(key, text, config_dir)
     if key in ENV_KEYS and isinstance(axis, Choices):
         return Choices(tuple(g for name in axis.texts for g in SUITES.get(unquote(name), [name])))
     return axis
 
 
-def _read(key: str, text: str) -> Axis:
+def _read(key: str, text: str, config_dir: Path | None) -> Axis:
     if key in PATH_KEYS and os.path.exists(os.path.expanduser(text.removesuffix("/best"))):
         return Choices((text,))
     try:
@@ -69,7 +70,7 @@ def _read(key: str, text: str) -> Axis:
     sweep = override.value()
     if isinstance(sweep, IntervalSweep):
         return _interval(key, text, sweep)
-    texts = tuple(_text(key, value) for value in _values(key, text, override))
+    texts = tuple(_text(key, value) for value in _values(key, text, override, config_dir))
     if not 0 < len(texts) <= MAX_JOBS:
         count = f"over {MAX_JOBS:,}" if texts else "no"
         raise UsageError(f"{key}={text} has {count} values. range(0,3) is 0, 1 and 2.")
@@ -87,12 +88,12 @@ def _is_path(key: str, text: str, override: Override) -> bool:
     return True
 
 
-def _values(key: str, text: str, override: Override) -> list[Any]:
+def _values(key: str, text: str, override: Override, config_dir: Path | None) -> list[Any]:
     sweep: Any = override.value()
     if isinstance(sweep, Glob):
         if key not in (*GROUPS, *ENV_KEYS):
             raise UsageError(f"{key} has no list of names for {text} to match. Write them as a,b.")
-        return sweep.filter(games() if key in ENV_KEYS else choices(key))
+        return sweep.filter(games() if key in ENV_KEYS else choices(key, config_dir))
     try:
         values = list(itertools.islice(override.sweep_iterator(), MAX_JOBS + 1))
     except (HydraException, ValueError) as error:

@@ -8,20 +8,24 @@ from pathlib import Path
 
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import parse_value
-from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides
+from dqn_cli.experiments.config_files import config_dir_of
+from dqn_cli.experiments.overrides import as_path, leaf_keys
 from dqn_cli.experiments.slurm_settings import PREFIX, SlurmSettings, slurm_settings
 from dqn_cli.experiments.sweep_grammar import MAX_JOBS, Axis, Choices, Interval, read_axis
-from dqn_cli.experiments.train_keys import COMMAND_KEYS, TrainKeys, TrainOptions
+from dqn_cli.experiments.train_jobs import sweep_folder
+from dqn_cli.experiments.train_keys import RUN_DIR, SWEEP_DIR, TrainOptions, split_train_words
 from dqn_cli.settings import PositiveCount, check, settings
 
 FLAGS = ("-m", "--multirun")
 LAUNCHER, SWEEPER = "hydra/launcher", "hydra/sweeper"
 HYDRA_NAMES = {
-    "hydra.sweep.dir": "out",
+    SWEEP_DIR: "out",
+    RUN_DIR: "out",
     "hydra.launcher.n_jobs": "parallel",
     "hydra.sweeper.n_jobs": "parallel",
     "hydra.sweeper.n_trials": "trials",
 }
+FOLDER_SOURCES = {"experiment", "config", "config_dir", "config_name"}  # Of hydra.sweep.dir.
 LOCAL_LAUNCHERS = ("basic", "joblib", "submitit_local")  # Ours stands in for all of these.
 
 
@@ -54,9 +58,11 @@ def sweep_request(words: Sequence[str]) -> SweepRequest:
         key: parse_value(key, texts.pop(key)) for key in leaf_keys(SweepOptions) & texts.keys()
     }
     options, slurm = check(SweepOptions, typed), _launcher(texts)
+    if options.cfg:
+        raise UsageError("--cfg job prints one run's config. With -m, pass dry_run=true.")
     fixed, axes = {}, {}
     for key, text in texts.items():
-        axis = read_axis(key, text)
+        axis = read_axis(key, text, config_dir_of(texts))
         if isinstance(axis, Choices) and len(axis.texts) == 1:
             fixed[key] = axis.texts[0]
         else:
@@ -65,6 +71,10 @@ def sweep_request(words: Sequence[str]) -> SweepRequest:
         raise UsageError(f"{SWEEPER}={sweeper} is unknown. Leave it out; trials=N makes a search.")
     if not options.trials:
         _check_grid(axes, sweeper)
+    if not out_text:
+        files = {key: fixed[key] for key in fixed.keys() & FOLDER_SOURCES}
+        files |= {"trust": str(options.trust)}
+        out_text = sweep_folder([f"{key}={text}" for key, text in files.items()])
     for key in axes:
         if f"${{{key}}}" in (out_text or ""):
             raise UsageError(
@@ -87,8 +97,8 @@ def _split(words: Sequence[str]) -> dict[str, str]:
     parts = [word.lstrip("+").partition("=") for word in words if word not in FLAGS]
     parts = [(HYDRA_NAMES.get(key, key), equals, text) for key, equals, text in parts]
     launcher_keys = [key for key, *_ in parts if key.startswith(PREFIX)]
-    keys = TrainKeys(*COMMAND_KEYS, *leaf_keys(SweepOptions), LAUNCHER, SWEEPER, *launcher_keys)
-    return split_overrides(["".join(part) for part in parts], keys)
+    keys = (*leaf_keys(SweepOptions), LAUNCHER, SWEEPER, *launcher_keys)
+    return split_train_words(["".join(part) for part in parts], *keys)
 
 
 def _launcher(texts: dict[str, str]) -> SlurmSettings | None:

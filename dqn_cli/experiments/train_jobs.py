@@ -8,11 +8,27 @@ from typing import Any
 
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
-from dqn_cli.experiments.compose import Layer, Rank, parse_value
+from dqn_cli.experiments.compose import (
+    COMMAND_LINE,
+    Layer,
+    Rank,
+    in_order,
+    parse_value,
+    source_of,
+    values_of,
+)
+from dqn_cli.experiments.config_files import LABEL, is_file
 from dqn_cli.experiments.environments import identify
-from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
-from dqn_cli.experiments.run_layers import is_file, run_layers, users_layers
-from dqn_cli.experiments.train_keys import COMMAND_KEYS, TEXT_KEYS, TrainKeys, TrainOptions
+from dqn_cli.experiments.overrides import as_path, leaf_keys, unquote
+from dqn_cli.experiments.run_layers import ENV_KEYS, env_names, run_layers, users_layers
+from dqn_cli.experiments.train_keys import (
+    RECORDED_KEYS,
+    RUN_DIR,
+    SWEEP_DIR,
+    TEXT_KEYS,
+    TrainOptions,
+    split_train_words,
+)
 from dqn_cli.records import trust
 from dqn_cli.records.checkpoint import (
     find_checkpoint,
@@ -35,26 +51,20 @@ class TrainJob:
     options: TrainOptions
     resume: bool = False
     finished: bool = False  # It resumes a run that has nothing left to do.
-    sources: dict[str, str] = field(default_factory=dict)  # Of each value of a new run.
+    sources: dict[str, str] = field(default_factory=dict)  # Where each value comes from.
 
 
 def train_job(words: Sequence[str]) -> TrainJob:
-    values: dict[str, Any] = {
-        key: unquote(text) if key in TEXT_KEYS and text != "null" else parse_value(key, text)
-        for key, text in split_overrides(words, TrainKeys(*COMMAND_KEYS)).items()
-    }
-    options = check(
-        TrainOptions, {k: values.pop(k) for k in leaf_keys(TrainOptions) if k in values}
-    )
+    values, options = _typed_values(words)
     out_text, resume = values.pop("out", None), as_path(values.pop("resume", None))
-    if values.get("init"):
-        values["init"] = str(find_checkpoint(as_path(values["init"]) or "").resolve())
     if resume and not _never_began(resume, values):
         job = _resumed_job(resume, values, options)
     else:
+        layers = users_layers(values, options.trust)
+        out_text = out_text or (None if resume else _folder_in(layers, RUN_DIR))
         if out_text and "${" not in out_text:  # This much can be refused at once.
             check_unused(Path(out_text).expanduser())
-        job = _new_job(values, resume, options)
+        job = _new_job(layers, resume, options)
     out = as_path(out_text, job.config.to_json())
     if out and resume and out.resolve() != resume.resolve():
         raise UsageError(
@@ -67,8 +77,33 @@ def train_job(words: Sequence[str]) -> TrainJob:
     return job
 
 
-def _new_job(typed: Mapping[str, Any], out: Path | None, options: TrainOptions) -> TrainJob:
-    layers, env = run_layers(typed, options.trust)
+def sweep_folder(words: Sequence[str]) -> str | None:
+    """Return hydra.sweep.dir, if a file that these words choose sets it."""
+    values, options = _typed_values(words)
+    return _folder_in(users_layers(values, options.trust), SWEEP_DIR)
+
+
+def _typed_values(words: Sequence[str]) -> tuple[dict[str, Any], TrainOptions]:
+    texts = split_train_words(words, RUN_DIR)
+    if RUN_DIR in texts:
+        texts.setdefault("out", texts.pop(RUN_DIR))
+    values: dict[str, Any] = {
+        key: unquote(text) if key in TEXT_KEYS and text != "null" else parse_value(key, text)
+        for key, text in texts.items()
+    }
+    options = {key: values.pop(key) for key in leaf_keys(TrainOptions) if key in values}
+    if values.get("init"):
+        values["init"] = str(find_checkpoint(as_path(values["init"]) or "").resolve())
+    return values, check(TrainOptions, options)
+
+
+def _folder_in(layers: Sequence[Layer], key: str) -> str | None:
+    folder = values_of([layer for layer in layers if not layer.recorded]).get(key)
+    return None if folder is None else str(folder)
+
+
+def _new_job(users: Sequence[Layer], out: Path | None, options: TrainOptions) -> TrainJob:
+    layers, env = run_layers([layer.without(RUN_DIR, SWEEP_DIR) for layer in users])
     from dqn_cli.experiments.run_config import new_config  # The parts wait for JAX.
 
     config, spaces, sources = new_config(layers, env)
@@ -83,7 +118,7 @@ def _never_began(folder: Path, typed: Mapping[str, Any]) -> bool:
         check_unused(folder)
     except UsageError:
         return False
-    if not typed.keys() & {"env", "env.id", "config", "init"}:
+    if not typed.keys() & {"env", "env.id", "config", "config_name", "experiment", "init"}:
         raise UsageError(
             f"{folder} is empty, so there is nothing to resume. Repeat the run's first command."
         )
@@ -96,15 +131,15 @@ def _resumed_job(folder: Path, typed: Mapping[str, Any], options: TrainOptions) 
         is_part = (run_of(folder) / CONFIG).is_file()
         hint = f"Did you mean {run_of(folder)}?" if is_part else nearest_path(folder)
         raise UsageError(f"resume={folder} is not the folder of a run. {hint}".strip())
-    old, typed = TrainConfig.from_json(read_config(folder)), dict(typed)
+    old = TrainConfig.from_json(read_config(folder))
     trust.require(old.to_json(), folder, options.trust)
     from dqn_cli.experiments.run_config import datasets, with_chosen_parts
 
-    layers = _repeated_or_changed(typed, old)
-    values = {key: value for layer in layers for key, value in layer.values.items()}
+    spaces = run_spaces(folder, old)
+    layers = _repeated_or_changed(typed, old, spaces, options.trust)
+    values = values_of(layers)
     values |= {"demos": datasets(values)} if "demos" in values else {}
     config = TrainConfig.from_json(updated(old.to_json(), values))
-    spaces = run_spaces(folder, config)
     stored = Layer(CONFIG, Rank.INIT, flatten_config(old.parts), recorded=True)
     config, _ = with_chosen_parts(config, spaces, [stored, *layers])
     check_resumable(old, config)
@@ -113,26 +148,37 @@ def _resumed_job(folder: Path, typed: Mapping[str, Any], options: TrainOptions) 
     config = replace(config, overrides=tuple(sorted({*old.overrides, *changed})))
     same_ending = config.schedule == old.schedule and config.eval.episodes == old.eval.episodes
     finished = same_ending and _is_finished(folder, old)
-    return TrainJob(config, spaces, folder, options, resume=True, finished=finished)
+    sources = {key: str(folder / CONFIG) for key in after if key not in RECORDED_KEYS}
+    sources |= {key: source_of(key, layers) or COMMAND_LINE for key in changed}
+    return TrainJob(config, spaces, folder, options, True, finished, sources)
 
 
-def _repeated_or_changed(typed: dict[str, Any], old: TrainConfig) -> list[Layer]:
-    for key in typed.keys() & {"config", "experiment"}:
-        raise cannot_apply(key, typed[key], CONFIG)
-    fixed: dict[str, Any] = {}
-    if preset := typed.pop("preset", None):
-        fixed["preset"] = Path(preset).stem if is_file(preset) else preset
-    if typed.keys() & {"env", "env.id"}:
-        env = identify(typed)
+def _repeated_or_changed(
+    typed: Mapping[str, Any], old: TrainConfig, spaces: Spaces, trusted: bool
+) -> list[Layer]:
+    """A preset counts only by its name, so its file may have changed or gone since."""
+    typed, name = dict(typed), None
+    if is_file(typed.get("preset")):
+        name = Path(typed.pop("preset")).stem
+    if typed.get("init") == old.init:
+        typed.pop("init", None)
+    layers = [layer for layer in users_layers(typed, trusted) if layer.rank > Rank.INIT]
+    if any(layer.recorded for layer in layers):
+        raise cannot_apply("config", typed.get("config", CONFIG), CONFIG)
+    values = values_of(layers)
+    fixed = {"preset": name or values.get(LABEL) or values.get("preset") or old.preset}
+    conditions = []
+    if names := env_names(layers):
+        env = identify(names)
         if env.id != old.env.id:
-            raise cannot_apply("env", typed.get("env.id") or typed["env"], old.env.id)
-        fixed |= {"env.sticky": env.sticky} if env.sticky else {}
-        typed = {key: value for key, value in typed.items() if key not in ("env", "env.id")}
-    layers = [layer for layer in users_layers(typed, False)[0] if layer.rank > Rank.OURS]
-    for layer in layers[:-1]:  # What a chosen file derives was fixed at the first start.
-        for key in [key for key, value in layer.values.items() if str(value).startswith("${")]:
-            del layer.values[key]
-    return [Layer("the command line", Rank.TYPED, fixed), *layers]
+            raise cannot_apply("env", names.get("env.id") or names["env"], old.env.id)
+        fixed |= env.implied if env.sticky else {}
+        conditions = env.with_spaces(spaces).conditions
+    layers = in_order(layers, conditions)
+    # What a file derives was fixed at the first start.
+    derived = [k for k, v in values_of(layers).items() if "${" in str(v) and k not in typed]
+    left_out = (*derived, *ENV_KEYS, "preset", LABEL, RUN_DIR, SWEEP_DIR)
+    return [Layer(COMMAND_LINE, Rank.USERS, fixed), *(each.without(*left_out) for each in layers)]
 
 
 def run_spaces(folder: Path, config: TrainConfig) -> Spaces:

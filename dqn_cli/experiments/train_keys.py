@@ -1,11 +1,14 @@
 """The keys that `dqn train` takes, and Hydra's flags for some of them."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from typing import Any, Literal
 
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.catalogue import GROUPS
-from dqn_cli.experiments.overrides import leaf_keys
+from dqn_cli.experiments.overrides import is_key, keys_named, leaf_keys, leaf_types, split_overrides
+from dqn_cli.imports import import_object
+from dqn_cli.parts import fields_of
 from dqn_cli.settings import settings
 from dqn_cli.training.settings import PART_SECTIONS, TrainConfig
 
@@ -17,49 +20,86 @@ class TrainOptions:
     format: Literal["text", "json"] = "text"
     dry_run: bool = False
     trust: bool = False
+    cfg: Literal["job"] | None = None  # From --cfg job.
 
 
 RECORDED_KEYS = ("overrides", "format_version", "parts")  # In a run's config, and nobody's to set.
 RUN_KEYS = [key for key in leaf_keys(TrainConfig) if key not in RECORDED_KEYS]
-COMMAND_KEYS = ["out", "config", "config_dir", "resume", *leaf_keys(TrainOptions)]
+FILE_KEYS = ("out", "config", "config_dir", "config_name", "resume")
+KEYS = {  # Those that need no part, with their types.
+    **dict.fromkeys(["env", *GROUPS, *FILE_KEYS], str),
+    **{key: kind for key, kind in leaf_types(TrainConfig).items() if key in RUN_KEYS},
+    **leaf_types(TrainOptions),
+}
 TEXT_KEYS = {
-    *("env", "env.id", "init", "demos", "out", "config", "config_dir", "resume", *GROUPS),
+    *("env", "env.id", "init", "demos", *FILE_KEYS, *GROUPS),
     *("network.module", "network.torso", "network.distribution", "agent.name", "exploration.name"),
 }
-VALUED_FLAGS = {"--config-dir": "config_dir", "-cd": "config_dir", "--cfg": "cfg", "-c": "cfg"}
+RUN_DIR, SWEEP_DIR = "hydra.run.dir", "hydra.sweep.dir"
+VALUED_FLAGS = {
+    **dict.fromkeys(["--config-dir", "-cd", "--config-path", "-cp"], "config_dir"),
+    **dict.fromkeys(["--config-name", "-cn"], "config_name"),
+    **dict.fromkeys(["--cfg", "-c"], "cfg"),
+}
+IDLE_FLAGS = ("--resolve", "--run", "-r")  # They ask for what happens anyway.
+MISSING_FLAGS = ("--package", "-p", "--info", "-i", "--hydra-help", "--experimental-rerun")
 
 
-class TrainKeys(Collection[str]):
+def part_types() -> dict[str, Any]:
+    """Return the type of each key of all our parts. This waits for JAX."""
+    from dqn_cli.agents.base import Agent
+
+    return dict(_types_in(Agent))
+
+
+def _types_in(cls: Any) -> Iterator[tuple[str, Any]]:
+    if "choices" in vars(cls):
+        yield cls.choice_key, Literal[tuple(cls.choices)]
+        for path in cls.choices.values():
+            yield from _types_in(import_object(path))
+        return
+    for field in fields_of(cls):
+        if not field.part:
+            yield field.key, field.type
+            continue
+        if field.optional and not field.needs:
+            yield field.key, bool
+        yield from _types_in(field.part)
+
+
+def split_train_words(words: Sequence[str], *more_keys: str) -> dict[str, str]:
     """Any key in a part's section may be one of the user's own, until the parts are chosen."""
+    typed = [word.lstrip("+").partition("=")[0] for word in words if "=" in word]
+    keys = [*KEYS, *more_keys, *(key for key in typed if key.partition(".")[0] in PART_SECTIONS)]
+    names = (word.lstrip("+").partition("=")[0] for word in words)
+    wrong = next((name for name in names if not is_key(name, keys)), None)
+    if wrong and not _has_hint(wrong.lstrip("-"), keys):
+        keys += part_types()
+    return split_overrides(words, list(dict.fromkeys(keys)))
 
-    def __init__(self, *more: str) -> None:
-        self._known = ["env", *GROUPS, *RUN_KEYS, *more]
 
-    def __contains__(self, key: object) -> bool:
-        return key in self._known or str(key).partition(".")[0] in PART_SECTIONS
-
-    def __iter__(self) -> Iterator[str]:
-        from dqn_cli.agents.base import Agent  # Only a hint or a completion waits for JAX here.
-        from dqn_cli.assembly import all_keys
-
-        return iter(dict.fromkeys([*self._known, *all_keys(Agent)]))
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
+def _has_hint(wrong: str, keys: Sequence[str]) -> bool:
+    is_near = keys_named(wrong, keys) or get_close_matches(wrong, keys, cutoff=0.8)
+    return bool(is_near) or wrong.startswith(("hydra", "~"))
 
 
 def with_flags_as_keys(words: Sequence[str]) -> list[str]:
-    """Turn `--config-dir conf --cfg job hydra.run.dir=x` into the keys that mean the same."""
+    """Turn `--config-dir conf --cfg job` into the keys that mean the same."""
     result, left = [], iter(words)
     for word in left:
-        name, equals, value = word.partition("=")
-        if name in VALUED_FLAGS:
-            name, value = VALUED_FLAGS[name], value if equals else next(left, "")
-            if name == "cfg" and value != "job":
-                raise UsageError("--cfg takes job. Hydra's own settings are not in use here.")
-            result.append("dry_run=true" if name == "cfg" else f"{name}={value}")
-        elif name.lstrip("+") == "hydra.run.dir":
-            result.append(f"out={value}")
-        elif word != "--resolve":  # Values are always shown resolved.
+        flag, equals, value = word.partition("=")
+        if flag in MISSING_FLAGS:
+            raise UsageError(
+                f"dqn does not have Hydra's {flag}. --cfg job prints the config, and dry_run=true "
+                "also says where each value comes from."
+            )
+        if flag in VALUED_FLAGS:
+            key, value = VALUED_FLAGS[flag], value if equals else next(left, "")
+            if key == "cfg" and value != "job":
+                raise UsageError(f"{flag} takes job. Hydra's own settings are not in use here.")
+            if not value:
+                raise UsageError(f"{flag} needs a value after it.")
+            result.append(f"{key}={value}")
+        elif word not in IDLE_FLAGS:
             result.append(word)
     return result

@@ -8,11 +8,13 @@ import numpy as np
 
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import compose, parse_value
-from dqn_cli.experiments.overrides import as_path, leaf_keys, split_overrides, unquote
+from dqn_cli.experiments.overrides import as_path, leaf_types, split_overrides, unquote
 from dqn_cli.records.checkpoint import find_checkpoints, list_checkpoints, run_of
 from dqn_cli.records.video import check_video_path
 from dqn_cli.settings import check
 from dqn_cli.viewer.settings import MAX_PANELS, WatchConfig
+
+KEYS = {"checkpoint": str, "video": str} | leaf_types(WatchConfig)
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class WatchJob:
 
 
 def watch_job(words: Sequence[str]) -> WatchJob:
-    texts = split_overrides(words, ["checkpoint", "video", *leaf_keys(WatchConfig)])
+    texts = split_overrides(words, KEYS)
     if "checkpoint" not in texts:
         raise UsageError("Say what to watch, such as checkpoint=runs/my-run.")
     pattern, video = unquote(texts.pop("checkpoint")), as_path(texts.pop("video", None))

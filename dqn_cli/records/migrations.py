@@ -43,6 +43,32 @@ V1_TORSOS = {
 V1_PART_SECTIONS = ("agent", "network", "optimizer", "replay")
 
 
+def is_whole_config(data: dict[str, Any]) -> bool:
+    """Tell a run's config from a file that sets a few keys. The first runs stored no version."""
+    shared = {
+        "preset",
+        "seed",
+        "precision",
+        "env",
+        "agent",
+        "schedule",
+        "checkpoint",
+        "eval",
+        "log",
+    }
+    if data.get("format_version", 1) != 1:
+        return data.keys() >= shared
+    return data.keys() >= {*shared, *V1_PART_SECTIONS} and not lookup(data, "agent.name")
+
+
+def upgrade_keys(values: dict[str, Any]) -> dict[str, Any]:
+    """Take the values of a command or of a user's file, by dotted key."""
+    values = dict(values)
+    if learner := values.pop("agent.learner", None):
+        values["agent.name"] = V1_AGENTS.get(str(learner), learner)
+    return values
+
+
 def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
     """Take a run's config, from config.yaml, a checkpoint or a state."""
     if check_version(stored.get("format_version", 1), CONFIG_VERSION, "The run's config") > 1:

@@ -8,6 +8,7 @@ so that its modules are found from any folder.
 import hashlib
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -61,12 +62,15 @@ def _named_code(config: Config, network_only: bool = False) -> list[str]:
 
 
 def _named_classes(config: Config) -> list[str]:
-    """A class of the user's can choose further ones by keys of its own, so any key may name one."""
+    """A class of the user's can choose further ones by keys of its own, so any key may name one.
+
+    So may a `${...}`, once it is filled in.
+    """
     values = flatten_config({name: config.get(name) or {} for name in PARTS})
     others = (
         v for k, v in values.items() if not k.startswith(("network.module", "network.kwargs"))
     )
-    return [value for value in others if isinstance(value, str) and ":" in value]
+    return [value for value in others if isinstance(value, str) and re.search(r":|\$\{", value)]
 
 
 def _homes(config: Config) -> list[str]:
