@@ -42,7 +42,7 @@ def test_frames_on_the_host_take_no_memory_on_the_device_and_none_after_the_run(
     runner = Runner(plan(f"{NARROW} replay.capacity=10_000 replay.placement=host"))
     memory = runner.state.memory
     assert sum(leaf.nbytes for leaf in jax.tree.leaves(memory)) < 20 * 10_000
-    frames = weakref.ref(memory.storage.rows.frame.image.shelf.array)
+    frames = weakref.ref(memory.storage.rows.frame.image.buffer.array)
     runner.close()
     assert frames() is None
 

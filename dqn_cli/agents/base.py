@@ -17,6 +17,8 @@ from dqn_cli.settings import Share
 
 Metrics = dict[str, Array]
 
+LOSS_KEY = 2**31 - 1  # Folded into an update's key, to keep the loss's noise apart from sampling.
+
 
 class AgentState(NamedTuple):
     """Everything about an agent that changes. Each field is a pytree of arrays."""

@@ -1,4 +1,4 @@
-"""Copies of the weights that trail them: the target network, and a running mean to play with."""
+"""Delayed copies of the weights: the target network, and a moving average to evaluate."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,24 +15,25 @@ from dqn_cli.parts import Key, Needs, Part
 from dqn_cli.settings import Count, Share
 
 PERIOD = "schedule.target_period_steps"
-AVERAGE_MOVES = 32  # In each time constant. A move takes a pass over all the weights.
+NEEDS_TARGET = Needs(PERIOD, "a target network")
+AVERAGE_UPDATES = 32  # In each time constant. Each takes a pass over all the weights.
 
 Copy = Callable[[Params], Params]
 
 
 class Trailing(NamedTuple):
     weights: Params
-    periods: Array  # [] int32; whole periods that had passed when it last moved.
+    periods: Array  # [] int32; whole periods that had passed at its last update.
 
 
 class TargetNetwork(Part):
     prefix = "agent."
 
     period_steps: Annotated[Count, Key(PERIOD)] = 0  # 0 means no target network.
-    target_tau: Annotated[Share, Field(gt=0), Needs(PERIOD, "a target network")] = 1.0
+    target_tau: Annotated[Share, Field(gt=0), NEEDS_TARGET] = 1.0
 
     def init(self, online: Weights, copy: Copy = dict) -> Trailing | None:
-        """`copy` may round the weights. A soft update's small moves would be lost to that."""
+        """`copy` may round the weights. A soft (Polyak) update would be lost in that."""
         weights = copy(online.trained) if self.target_tau == 1 else online.trained
         return _start(weights, self.run.schedule.first_step, self.period_steps)
 
@@ -55,24 +56,24 @@ class WeightAverage(Part):
 
     @property
     def _period_steps(self) -> int:
-        return -(-self.average_steps // AVERAGE_MOVES)
+        return -(-self.average_steps // AVERAGE_UPDATES)
 
     def init(self, online: Weights) -> Trailing | None:
         zeros = optax.tree.zeros_like(online.trained)
         return _start(zeros, self.run.schedule.first_step, self._period_steps)
 
     def update(self, average: Trailing | None, online: Weights, step: Array) -> Trailing | None:
-        return _trail(average, online.trained, step, self._period_steps, 1 / AVERAGE_MOVES, dict)
+        return _trail(average, online.trained, step, self._period_steps, 1 / AVERAGE_UPDATES, dict)
 
     def weights(self, average: Trailing | None, online: Weights) -> Weights:
-        """The mean takes in the newest weights here, so that a NaN in them cannot go unseen."""
+        """The average takes in the newest weights here, so that a NaN in them cannot go unseen."""
         if average is None:
             return online
-        # As Adam's moments do, it started from zero, so it is divided by the share that is filled.
-        moves = 1 + average.periods - self.run.schedule.first_step // self._period_steps
-        partial = optax.incremental_update(online.trained, average.weights, 1 / AVERAGE_MOVES)
-        filled = 1 - (1 - 1 / AVERAGE_MOVES) ** moves
-        return replace(online, trained=optax.tree.scale(1 / filled, partial))
+        # It started from zero, so it takes the same bias correction as Adam's moments.
+        updates = 1 + average.periods - self.run.schedule.first_step // self._period_steps
+        biased = optax.incremental_update(online.trained, average.weights, 1 / AVERAGE_UPDATES)
+        correction = 1 - (1 - 1 / AVERAGE_UPDATES) ** updates
+        return replace(online, trained=optax.tree.scale(1 / correction, biased))
 
 
 def _start(weights: Params, first_step: int, period_steps: int) -> Trailing | None:
@@ -86,10 +87,10 @@ def _trail(
         return None
     periods = step // period_steps
 
-    def move(old: Trailing) -> Trailing:
+    def update(old: Trailing) -> Trailing:
         if tau == 1:
             return Trailing(copy(online), periods)
         share = 1 - (1 - tau) ** (periods - old.periods)
         return Trailing(optax.incremental_update(online, old.weights, share), periods)
 
-    return update_if(lambda old: old.periods < periods, move, old)
+    return update_if(lambda old: old.periods < periods, update, old)

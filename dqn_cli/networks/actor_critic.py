@@ -64,9 +64,8 @@ class _Mlp(nn.Module):
         for i, width in enumerate([*network.hidden, None]):
             if action is not None and i == min(network.action_layer, len(network.hidden)):
                 x = jnp.concatenate([x, action], axis=1)
-            elif (
-                width and i > 0
-            ):  # Rounding the state or the action would blur it, and save little.
+            elif width and i > 0:
+                # Only between hidden layers: rounding a state or an action would save little.
                 x = x.astype(network.run.precision)
             if width:
                 x = layers.activate(Dense(width, layers.init, name=f"dense_{i}")(x), str(i))

@@ -36,7 +36,7 @@ class Head(Part):
 
 
 class HeadLayers:
-    """A head, with what only one call of the network decides."""
+    """Builds a head's layers, for one call of the network."""
 
     def __init__(self, head: Head, size: int, biased: bool, noise_draws: int) -> None:
         self._head, self._size, self._actions = head, size, head.run.spaces.actions.count
@@ -48,7 +48,7 @@ class HeadLayers:
             return self.outputs(x, layers)[:, None]
         rngs: Any = {"params": True, RANDOMNESS: True}
         axes: Any = {"in_axes": None, "out_axes": 1, "variable_axes": {"params": 0}}
-        heads = nn.vmap(_OneOfMany, split_rngs=rngs, axis_size=self._head.count, **axes)
+        heads = nn.vmap(_BootstrapHead, split_rngs=rngs, axis_size=self._head.count, **axes)
         outputs: Array = heads(self, tuple(layers), name="heads")(x)
         return outputs
 
@@ -80,7 +80,7 @@ class HeadLayers:
         return Dense(features, self._head.layers.init, *options, name=name)
 
 
-class _OneOfMany(nn.Module):
+class _BootstrapHead(nn.Module):
     head: HeadLayers
     layers: tuple[int, ...]
 

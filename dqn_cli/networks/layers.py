@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Literal
 
 import flax.linen as nn
 import jax
@@ -12,7 +12,7 @@ from jax import Array, lax
 from dqn_cli.networks.cpu.control import materialize
 from dqn_cli.networks.cpu.convolution import convolve, rectify
 from dqn_cli.networks.cpu.products import dense_product
-from dqn_cli.parts import Part
+from dqn_cli.parts import Needs, Part
 
 Initializer = Callable[[Array, tuple[int, ...]], Array]
 
@@ -26,7 +26,7 @@ class Layers(Part):
     prefix = "network."
 
     init: Literal["uniform", "lecun", "he", "small_normal", "zeros"] = "uniform"
-    layer_norm: bool = False
+    layer_norm: Annotated[bool, Needs("network.hidden", "layers in network.hidden")] = False
 
     def activate(self, x: Array, name: str) -> Array:
         return nn.relu(nn.LayerNorm(name=f"norm_of_{name}")(x) if self.layer_norm else x)
@@ -85,8 +85,8 @@ class Dense(nn.Module):
             return (rows.reshape(len(factors), -1, rows.shape[1]) * factors).reshape(rows.shape)
 
         # x (sigma * outer(a, b)) = ((x * a) sigma) * b, which never builds the noisy kernel.
-        spread = dense_product(times(x, noise[..., :inputs]).astype(x.dtype), kernel_sigma)
-        return y + times(spread + bias_sigma[None], noise[..., inputs:])
+        noisy = dense_product(times(x, noise[..., :inputs]).astype(x.dtype), kernel_sigma)
+        return y + times(noisy + bias_sigma[None], noise[..., inputs:])
 
 
 class Convolution(nn.Module):
@@ -134,7 +134,7 @@ class Lstm(nn.Module):
     def __call__(self, x: Array, state: Array, first: Array) -> tuple[Array, Array]:
         """Run over x [time * batch, features] from a state [batch, 2 * width].
 
-        Where `first` [time, batch] is set, the state is wiped before that step.
+        Where `first` [time, batch] is set, the state is reset before that step.
         """
         # One product covers the inputs of all steps, which leaves little inside the loop.
         inputs = Dense(4 * self.width, self.scheme, name="input")(x).reshape(*first.shape, -1)
@@ -143,10 +143,10 @@ class Lstm(nn.Module):
 
         def step(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
             cell, output = jnp.split(jnp.where(now[1][:, None], 0, state), 2, axis=1)
-            write, forget, read, content = jnp.split(now[0] + output @ kernel, 4, axis=1)
-            # The 1 makes a fresh network keep most of what it has seen.
-            cell = nn.sigmoid(forget + 1) * cell + nn.sigmoid(write) * jnp.tanh(content)
-            output = nn.sigmoid(read) * jnp.tanh(cell)
+            i, f, o, g = jnp.split(now[0] + output @ kernel, 4, axis=1)  # The usual gates.
+            # A forget bias of 1 makes a fresh network keep most of what it has seen.
+            cell = nn.sigmoid(f + 1) * cell + nn.sigmoid(i) * jnp.tanh(g)
+            output = nn.sigmoid(o) * jnp.tanh(cell)
             return jnp.concatenate([cell, output], axis=1), output
 
         state, outputs = lax.scan(step, state, (inputs, first))

@@ -33,7 +33,7 @@ class Past(NamedTuple):
     """What a recurrent network needs. Its observations are [time * batch, ...]."""
 
     state: Array  # [batch, 2 * lstm]
-    first: Array  # [time, batch] bool; the state is wiped before this step.
+    first: Array  # [time, batch] bool; the state is reset before this step.
 
 
 class QNetwork(Part):
@@ -44,9 +44,8 @@ class QNetwork(Part):
     output: ValueOutput
     lstm: Count = 0  # Its width, or 0 for a network with no memory.
     torso_gradient_scale: Annotated[Positive, NEEDS_LEARNT_TORSO] = 1.0
-    prior_scale: NonNegative = (
-        0.0  # Of a fixed, random network that is added (Osband et al., 2018).
-    )
+    # Of a fixed, random network whose output is added (Osband et al., 2018).
+    prior_scale: NonNegative = 0.0
 
     def check(self) -> None:
         if self.head.layers.init == "zeros" and (self.head.hidden or self.torso.large or self.lstm):

@@ -1,4 +1,4 @@
-"""A replay whose batches are partly demonstrations, which a second replay holds for good."""
+"""A replay whose batches are partly demonstrations, from a second replay that keeps them all."""
 
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
@@ -12,6 +12,8 @@ from dqn_cli.envs.base import Timestep
 from dqn_cli.parts import Part
 from dqn_cli.replay.replay import Batch, Memory, Replay
 from dqn_cli.settings import Count, Share
+
+DEMO_KEY = 2**31 - 2  # Folded into a key. A uniform draw folds in its attempts, from 0 upwards.
 
 
 class Demos(Part):
@@ -50,7 +52,7 @@ class ReplayWithDemos:
     def sample(self, memory: Memories, step: Array, key: Array) -> Batch:
         """Before step 0, which is pre-training, only the demonstrations have any weight."""
         own = self._own.sample(memory.own, step, key)
-        demos = self._demos.sample(memory.demos, step, jax.random.fold_in(key, 2**31 - 2))
+        demos = self._demos.sample(memory.demos, step, jax.random.fold_in(key, DEMO_KEY))
         own = own._replace(weights=jnp.where(step < 0, 0, own.weights))
         weights = demos.weights * jnp.where(step < 0, self._size / self._demos.batch_size, 1)
         demos = demos._replace(weights=weights, demonstrated=~demos.demonstrated)

@@ -14,11 +14,11 @@ from dqn_cli.replay.storage import Storage
 from dqn_cli.replay.windows import oldest_rows, starts_a_transition
 from dqn_cli.settings import Count, Share
 
-UNIFORM_SHARE = 0.001  # Of the draws, so that a priority of zero is not for ever.
+UNIFORM_SHARE = 0.001  # Of the draws, so that a priority of zero can still be updated.
 
 
 class Priorities(NamedTuple):
-    tree: sum_tree.SumTree  # Priority to its exponent, for each place in the ring.
+    tree: sum_tree.SumTree  # priority ** alpha, for each place in the ring.
     largest: Array  # [] float32; so far.
 
 
@@ -45,11 +45,11 @@ class Prioritization(Part):
         tree, stack = priorities.tree, self.run.spaces.frame_stack
         key, uniform_key = jax.random.split(key)
         rows, envs, _ = draw_uniform(storage, uniform_key, size, stack)
-        offsets, coins = jax.random.uniform(key, (2, size))
+        offsets, mixture_draws = jax.random.uniform(key, (2, size))
         total = sum_tree.total(tree)
         uniform_share = jnp.where(total > 0, UNIFORM_SHARE, 1.0)
         found = sum_tree.find(tree, (jnp.arange(size) + offsets) / size)  # One from each stratum.
-        leaves = jnp.where(coins < uniform_share, _leaves(storage, rows, envs), found)
+        leaves = jnp.where(mixture_draws < uniform_share, _leaves(storage, rows, envs), found)
         places, envs = jnp.divmod(leaves, len(storage.written))
         newest = storage.written[envs] - 1
         stored = (storage.written - 1 - oldest_rows(storage, stack)).sum()

@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     """Each field has an entry for each transition. In sequences, they are [time * batch]."""
 
     transitions: Transition
-    weights: Array  # In the loss. They are 0 where a row is only filler.
+    weights: Array  # Importance weights in the loss, and 0 where a row is only padding.
     clip_weights: Array  # What an error is multiplied by before Huber's loss clips it.
     demonstrated: Array  # bool
     rows: Array  # Where each transition is stored.
@@ -96,9 +96,8 @@ class Replay(Part):
         clip_weights = jnp.ones(len(rows))
         if self.prioritized and self.prioritized.clip_weighted_error:
             clip_weights = weights
-        if (
-            self.sequences
-        ):  # No transition starts at a truncated episode's last row, or past the head.
+        if self.sequences:
+            # No transition starts at a truncated episode's last row, or past the write head.
             real = transitions.steps > 0
             weights = weights * real / jnp.maximum(real.mean(), 1e-9)
         demonstrated = jnp.zeros(len(rows), bool)
@@ -106,9 +105,9 @@ class Replay(Part):
 
     def draw(self, memory: Memory, step: Array, key: Array) -> Draw:
         storage, size, stack = memory.storage, self.batch_size, self.run.spaces.frame_stack
-        if self.consecutive:  # The environments take turns.
-            turn = (step - 1) // math.ceil(self.run.schedule.steps_per_update)
-            return draw_newest(storage, turn % self.run.num_envs, size, stack)
+        if self.consecutive:  # Each update takes the next environment.
+            update = (step - 1) // math.ceil(self.run.schedule.steps_per_update)
+            return draw_newest(storage, update % self.run.num_envs, size, stack)
         if self.prioritized and memory.priorities:
             return self.prioritized.draw(memory.priorities, storage, size, step, key)
         return draw_uniform(storage, key, size, stack)
@@ -124,7 +123,7 @@ class Replay(Part):
         return memory._replace(priorities=priorities)
 
     def n_step_at(self, step: Array) -> Array:
-        """Long returns spread a reward fast, but tie a value to the mistakes of older policies."""
+        """Long returns propagate a reward fast, but are biased by older policies."""
         drops = np.linspace(0, self.n_step_anneal_steps, self.n_step)[1:]
         return 1 + (step < np.ceil(drops).astype(np.int32)).sum()
 

@@ -18,7 +18,7 @@ Index = tuple[Array, Array]  # Places in time, and environments.
 
 
 @dataclass(eq=False)
-class _Shelf:
+class _HostBuffer:
     """Compiled code calls back into this. It is equal only to itself."""
 
     array: np.ndarray
@@ -35,30 +35,30 @@ class _Shelf:
 @dataclass(frozen=True)
 class HostRing:
     writes: Array  # [] uint32. Every access takes it, which keeps it behind the writes before.
-    shelf: _Shelf = field(metadata={"static": True})
+    buffer: _HostBuffer = field(metadata={"static": True})
 
     @classmethod
     def zeros_like(cls, ring: Array) -> "HostRing":
-        return cls(jnp.uint32(0), _Shelf(np.zeros(ring.shape, ring.dtype)))
+        return cls(jnp.uint32(0), _HostBuffer(np.zeros(ring.shape, ring.dtype)))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.shelf.array.shape
+        return self.buffer.array.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.shelf.array.dtype
+        return self.buffer.array.dtype
 
     def release(self) -> None:
-        """JAX's caches keep the shelf alive long after its run, so empty it."""
+        """JAX's caches keep the buffer alive long after its run, so empty it."""
         jax.effects_barrier()
-        self.shelf.array = np.broadcast_to(np.zeros((), self.dtype), self.shape)
+        self.buffer.array = np.broadcast_to(np.zeros((), self.dtype), self.shape)
 
     def __getitem__(self, index: Index) -> Array:
         places, envs = jnp.broadcast_arrays(*index)
         result = jax.ShapeDtypeStruct(places.shape + self.shape[2:], self.dtype)
         values: Array = jax.pure_callback(
-            self.shelf.take, result, self.writes, places, envs, vmap_method="broadcast_all"
+            self.buffer.take, result, self.writes, places, envs, vmap_method="broadcast_all"
         )
         return values
 
@@ -66,7 +66,7 @@ class HostRing:
 def put(ring: Array | HostRing, index: Index, values: Array, unique: bool) -> Array | HostRing:
     """Return the ring with these values. The old one must not be read again."""
     if isinstance(ring, HostRing):
-        writes = io_callback(ring.shelf.put, ring.writes, ring.writes, *index, values)
+        writes = io_callback(ring.buffer.put, ring.writes, ring.writes, *index, values)
         return replace(ring, writes=writes)
     return ring.at[index].set(values, mode="promise_in_bounds", unique_indices=unique)
 

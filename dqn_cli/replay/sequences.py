@@ -14,7 +14,7 @@ from dqn_cli.replay.storage import Storage
 from dqn_cli.replay.windows import has_no_past, read_observation
 from dqn_cli.settings import Count, PositiveCount
 
-WORST_STEP_SHARE = 0.9  # Of a sequence's priority; the rest is its mean (Kapturowski et al., 2019).
+ETA = 0.9  # A sequence's priority is η max + (1 - η) mean (Kapturowski et al., 2019).
 
 
 class Steps(NamedTuple):
@@ -48,7 +48,7 @@ class Sequences(Part):
         """[time * batch] -> [batch]."""
         errors, real = (x.reshape(self.sequence_steps, -1) for x in (errors, real))
         mean = errors.sum(axis=0) / jnp.maximum(real.sum(axis=0), 1)
-        return WORST_STEP_SHARE * errors.max(axis=0) + (1 - WORST_STEP_SHARE) * mean
+        return ETA * errors.max(axis=0) + (1 - ETA) * mean
 
 
 def offset(draw: Draw, start: int, stop: int) -> Draw:

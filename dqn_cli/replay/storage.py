@@ -28,7 +28,7 @@ class Row(NamedTuple):
     terminated: Array  # bool; by that action, so this frame's value does not count towards it.
 
     @property
-    def follows_a_cut(self) -> Array:
+    def follows_a_truncation(self) -> Array:
         """Whether the previous row is an unfinished episode's last, where nobody acted."""
         return self.first & ~self.terminated
 

@@ -61,7 +61,7 @@ def put_rows(storage: Storage, span: Span, rows: Row) -> Storage:
 
 
 def _pieces(storage: Storage, span: Span) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """All pieces have one size, and so one compilation. The filler points at the row of zeros."""
+    """All pieces have one size, and so one compilation. Padding points at the row of zeros."""
     size, length = piece_rows(storage), storage.length
     places = np.concatenate([np.arange(*bounds) for bounds in zip(*span, strict=True)]) % length
     envs = np.repeat(np.arange(len(span.start)), span.stop - span.start)
@@ -70,10 +70,10 @@ def _pieces(storage: Storage, span: Span) -> Iterator[tuple[np.ndarray, np.ndarr
         yield index[0].astype(np.int32), index[1].astype(np.int32)
 
 
-def _padded_slice(array: np.ndarray, start: int, size: int, filler: int = 0) -> np.ndarray:
+def _padded_slice(array: np.ndarray, start: int, size: int, fill: int = 0) -> np.ndarray:
     part = array[start : start + size]
     padding = [(0, size - len(part))] + [(0, 0)] * (part.ndim - 1)
-    return np.pad(part, padding, constant_values=filler)
+    return np.pad(part, padding, constant_values=fill)
 
 
 @jax.jit

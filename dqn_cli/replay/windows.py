@@ -48,16 +48,16 @@ def read_transition(
     later = row + 1 + jnp.arange(n_step)
     window = _rows(storage, later, env)
     after_terminal = jnp.cumsum(window.terminated) - window.terminated > 0
-    counts = jnp.cumsum(after_terminal | ~_ends_a_step(storage, later, env)) == 0
+    included = jnp.cumsum(after_terminal | ~_ends_a_step(storage, later, env)) == 0
     if limit is not None:
-        counts &= jnp.arange(n_step) < limit
-    steps = counts.sum()
+        included &= jnp.arange(n_step) < limit
+    steps = included.sum()
     return Transition(
         observation=read_observation(storage, row, env, frame_stack),
         action=window.action[0],
-        rewards=jnp.where(counts, window.reward, 0),
+        rewards=jnp.where(included, window.reward, 0),
         steps=steps,
-        terminated=(window.terminated & counts).any(),
+        terminated=(window.terminated & included).any(),
         next_observation=read_observation(storage, row + steps, env, frame_stack),
     )
 
@@ -108,4 +108,4 @@ def _rows(storage: Storage, row: Array, env: Array) -> Row:
 
 def _ends_a_step(storage: Storage, row: Array, env: Array) -> Array:
     """Whether this row has been written, and an action led to it from the row before."""
-    return (row < storage.written[env]) & ~_rows(storage, row, env).follows_a_cut
+    return (row < storage.written[env]) & ~_rows(storage, row, env).follows_a_truncation

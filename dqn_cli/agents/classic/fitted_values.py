@@ -64,7 +64,7 @@ class FittedValueIteration(LearnsFromRewards):
         shapes = {
             "anchors": (anchors, size),
             "changes": (anchors, actions, size + 1, size),
-            "outcomes": (anchors, actions, size + 1, 2),  # The reward, and the chance of the end.
+            "outcomes": (anchors, actions, size + 1, 2),  # The reward, and P(terminal).
             "noise": (2 * size if self.model.noise else 1, size),
             "values": (self.basis.count,),
         }
@@ -111,19 +111,21 @@ class FittedValueIteration(LearnsFromRewards):
         return self.basis.features(Observation(vector=states))
 
     def _q(self, weights: Weights, observation: Observation) -> Array:
-        rewards, futures = self._look_ahead(weights.trained, self._states(weights, observation))
-        return rewards + futures @ jnp.asarray(weights.trained["values"])
+        rewards, next_features = self._look_ahead(
+            weights.trained, self._states(weights, observation)
+        )
+        return rewards + next_features @ jnp.asarray(weights.trained["values"])
 
     def _look_ahead(self, params: Params, states: Array) -> tuple[Array, Array]:
         """Return [batch, actions] rewards, and the discounted features of where each leads."""
 
         def from_one(state: Array) -> tuple[Array, Array]:
-            reached = state[None] + predict(params["anchors"], params["changes"], state)
-            reward, ending = predict(params["anchors"], params["outcomes"], state).T
-            noisy = reached[:, None] + params["noise"][None]
-            later = self._features(noisy.reshape(-1, len(state)))
-            later = later.reshape(*noisy.shape[:2], -1).mean(axis=1)
-            return reward, self.gamma * (1 - jnp.clip(ending, 0, 1))[:, None] * later
+            next_states = state[None] + predict(params["anchors"], params["changes"], state)
+            reward, terminal_prob = predict(params["anchors"], params["outcomes"], state).T
+            noisy = next_states[:, None] + params["noise"][None]
+            features = self._features(noisy.reshape(-1, len(state)))
+            features = features.reshape(*noisy.shape[:2], -1).mean(axis=1)
+            return reward, self.gamma * (1 - jnp.clip(terminal_prob, 0, 1))[:, None] * features
 
         return jax.vmap(from_one)(states)
 
@@ -133,8 +135,8 @@ class FittedValueIteration(LearnsFromRewards):
         changes = self._states(weights, steps.next_observation) - states
         rewards, _ = jax.vmap(self.n_step_return)(steps)
         outcomes, real = jnp.column_stack([rewards, steps.terminated]), steps.steps > 0
-        moved = real & ~steps.terminated  # A terminal state is not stored.
-        anchors = _spread_out(sample, self.model.anchors)
+        has_next = real & ~steps.terminated  # A terminal state is not stored.
+        anchors = _farthest_points(sample, self.model.anchors)
         width = jnp.float32(self.model.width if self.model.anchors > 1 else jnp.inf)
 
         def fit(targets: Array, usable: Array) -> Array:
@@ -147,35 +149,35 @@ class FittedValueIteration(LearnsFromRewards):
 
         model = {
             "anchors": anchors,
-            "changes": fit(changes, moved),
+            "changes": fit(changes, has_next),
             "outcomes": fit(outcomes, real),
         }
         predicted = lax.map(
             lambda x: predict(anchors, model["changes"], x), states, batch_size=1024
         )
         errors = changes - predicted[jnp.arange(len(states)), steps.action]
-        errors = jnp.where(moved[:, None], errors, 0)
-        covariance = errors.T @ errors / jnp.maximum(moved.sum(), 1)
-        if self.model.noise:  # These few points have the errors' zero mean and covariance.
+        errors = jnp.where(has_next[:, None], errors, 0)
+        covariance = errors.T @ errors / jnp.maximum(has_next.sum(), 1)
+        if self.model.noise:  # These sigma points have the errors' zero mean and covariance.
             variances, axes = jnp.linalg.eigh(covariance)
-            reach = (axes * jnp.sqrt(len(axes) * jnp.maximum(variances, 0))[None]).T
-            model["noise"] = jnp.concatenate([reach, -reach])
+            points = (axes * jnp.sqrt(len(axes) * jnp.maximum(variances, 0))[None]).T
+            model["noise"] = jnp.concatenate([points, -points])
         return weights.trained | model, jnp.sqrt(jnp.trace(covariance))
 
     def _fit_values(self, params: Params, states: Array, mask: Array | None) -> tuple[Array, Array]:
         """Return the weights of V, and how far the last backup was from it."""
-        rewards, futures = self._look_ahead(params, states)
+        rewards, next_features = self._look_ahead(params, states)
         inputs = self._features(states)
         regression = jnp.linalg.solve(
             inputs.T @ inputs + RIDGE * jnp.eye(inputs.shape[1]), inputs.T
         )
-        # A least-squares fit can overshoot and feed on itself, but no return lies outside these.
+        # A least-squares fit can overshoot and diverge, but no return lies outside these.
         horizon = 1 / max(1 - self.gamma, 1e-3)
         low, high = horizon * jnp.minimum(rewards.min(), 0), horizon * jnp.maximum(rewards.max(), 0)
 
         def backup(values: Array, _: None) -> tuple[Array, Array]:
             targets = jnp.clip(
-                only_allowed(rewards + futures @ values, mask).max(axis=1), low, high
+                only_allowed(rewards + next_features @ values, mask).max(axis=1), low, high
             )
             return regression @ targets, jnp.abs(targets - inputs @ values).mean()
 
@@ -183,7 +185,7 @@ class FittedValueIteration(LearnsFromRewards):
         return values, changes[-1]
 
 
-def _spread_out(states: Array, count: int) -> Array:
+def _farthest_points(states: Array, count: int) -> Array:
     """Choose states one by one, each as far as possible from those before."""
 
     def choose(distances: Array, _: None) -> tuple[Array, Array]:

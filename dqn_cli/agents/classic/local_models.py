@@ -18,10 +18,10 @@ def fit_around(
     def fit(anchor: Array) -> Array:
         offsets = states - anchor[None]
         # Scaled so that the nearest step counts fully, however far away it is.
-        closeness = jnp.where(weights > 0, -(offsets**2).sum(axis=1) / (2 * width**2), -jnp.inf)
-        near = weights * jnp.exp(closeness - jnp.nan_to_num(closeness.max(), neginf=0))
+        log_kernel = jnp.where(weights > 0, -(offsets**2).sum(axis=1) / (2 * width**2), -jnp.inf)
+        kernel = weights * jnp.exp(log_kernel - jnp.nan_to_num(log_kernel.max(), neginf=0))
         inputs = jnp.column_stack([offsets, jnp.ones(len(states))])
-        weighted = (inputs * near[:, None]).T
+        weighted = (inputs * kernel[:, None]).T
         ridge = jnp.diag(jnp.append(jnp.full(len(anchor), RIDGE), 1e-9))
         return jnp.linalg.solve(weighted @ inputs + ridge, weighted @ outcomes)
 

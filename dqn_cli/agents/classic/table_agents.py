@@ -30,7 +30,7 @@ RECENT_STEPS = 4096  # Only the newest is read, but a stored run may hold this m
 class Table(NamedTuple):
     q: Array  # [states, actions]
     visits: Array
-    optimistic_q: Array | None  # A planner acts on these, and is judged on `q`.
+    optimistic_q: Array | None  # A planner explores with these, and is evaluated on `q`.
 
 
 class Experience(NamedTuple):
@@ -42,7 +42,7 @@ class _TableAgent(LearnsFromRewards):
     exploration: Exploration
 
     @property
-    def counts_steps(self) -> bool:
+    def has_model(self) -> bool:
         return True
 
     @property
@@ -56,22 +56,22 @@ class _TableAgent(LearnsFromRewards):
                 f"A table keeps a row for each of up to {MAX_STATES:,} discrete states, and this "
                 f"environment observes {self.run.spaces.observation}. Try preset=linear or fast."
             )
-        if self.counts_steps and states**2 * actions > MAX_COUNTS:
+        if self.has_model and states**2 * actions > MAX_COUNTS:
             raise UsageError(
                 "This preset counts every step from any state to any other, and the environment "
                 f"has too many states for that ({states:,}). Try preset=tabular."
             )
 
     def row_of(self, observation: Observation) -> Array:
-        """Number the states, whose last choice counts fastest."""
+        """Return each state's row, from its one-hot parts. The last part varies fastest."""
         sizes = self.run.spaces.encoder.state_sizes or ()
         strides = math.prod(sizes) // np.cumprod(sizes)
-        worth = np.concatenate([np.arange(n) * k for n, k in zip(sizes, strides, strict=True)])
-        return jnp.where(observation.vector, worth[None].astype(np.int32), 0).sum(axis=1)
+        offsets = np.concatenate([np.arange(n) * k for n, k in zip(sizes, strides, strict=True)])
+        return jnp.where(observation.vector, offsets[None].astype(np.int32), 0).sum(axis=1)
 
     def start(self, table: Table) -> AgentState:
         recent = init_storage(self.run.spaces, self.run.num_envs, RECENT_STEPS)
-        counts = init_counts(*self.shape) if self.counts_steps else None
+        counts = init_counts(*self.shape) if self.has_model else None
         return AgentState(table, Experience(recent, counts), self.exploration.init())
 
     def act(
@@ -122,7 +122,7 @@ class _TableAgent(LearnsFromRewards):
 
 
 class QTable(_TableAgent):
-    """Q-learning (Watkins, 1989), and with imagined updates, Dyna-Q (Sutton, 1990)."""
+    """Q-learning (Watkins, 1989), and with planning steps, Dyna-Q (Sutton, 1990)."""
 
     default_preset = "tabular"
 
@@ -133,7 +133,7 @@ class QTable(_TableAgent):
     planning_steps: Annotated[Count, Field(le=10_000), Key("agent.table.imagined_updates")] = 0
 
     @property
-    def counts_steps(self) -> bool:
+    def has_model(self) -> bool:
         return self.planning_steps > 0
 
     def check(self) -> None:
@@ -178,14 +178,14 @@ class QTable(_TableAgent):
         q, counts = update(learner.q, pair, td_target), memory.counts
         if counts is not None:
 
-            def planning_step(q: Array, imagined: tuple[Array, ...]) -> tuple[Array, None]:
-                state, action, reward, outcome = imagined
+            def planning_step(q: Array, simulated: tuple[Array, ...]) -> tuple[Array, None]:
+                state, action, reward, outcome = simulated
                 best = only_allowed(q[outcome], counts.allowed[outcome]).max()
-                later = jnp.where(outcome < len(q), self.gamma * best, 0)
-                return update(q, (state, action), reward + later), None
+                next_value = jnp.where(outcome < len(q), self.gamma * best, 0)
+                return update(q, (state, action), reward + next_value), None
 
-            imagined = sample_model(counts, visits > 0, key, self.planning_steps)
-            q, _ = lax.scan(planning_step, q, imagined)
+            simulated = sample_model(counts, visits > 0, key, self.planning_steps)
+            q, _ = lax.scan(planning_step, q, simulated)
         return Table(q, visits, None), memory, metrics
 
 

@@ -96,7 +96,7 @@ class LQR(Agent):
     def _refit(self, weights: Params, everything: Transition) -> dict[str, Any]:
         steps: Transition = jax.tree.map(np.asarray, everything)
         usable = (steps.steps > 0) & ~steps.terminated  # A terminal state is not stored.
-        states, nexts = (
+        states, next_states = (
             each.vector[usable].astype(float)
             for each in (steps.observation, steps.next_observation)
         )
@@ -104,12 +104,14 @@ class LQR(Agent):
             return weights
         bounds = self.run.spaces.actions
         actions = bounds.middle + bounds.reach * steps.action[usable]
-        held = np.random.default_rng(0).permutation(len(states)) % HELD_OUT_EVERY == 0
-        model = fit_model(states[~held], actions[~held], nexts[~held])
-        errors = ((model.predict(states[held], actions[held]) - nexts[held]) ** 2).mean(axis=0)
+        held_out = np.random.default_rng(0).permutation(len(states)) % HELD_OUT_EVERY == 0
+        model = fit_model(states[~held_out], actions[~held_out], next_states[~held_out])
+        errors = (
+            (model.predict(states[held_out], actions[held_out]) - next_states[held_out]) ** 2
+        ).mean(axis=0)
         # A state is nearly the last one, so the test is how much of each change is predicted.
-        changes = (nexts - states)[held].var(axis=0)
-        shares = errors[changes > 0] / changes[changes > 0]
+        changes = (next_states - states)[held_out].var(axis=0)
+        unexplained = errors[changes > 0] / changes[changes > 0]
         n, m = model.b.shape
         found = controller(
             model,
@@ -118,7 +120,7 @@ class LQR(Agent):
             np.diag(np.broadcast_to(self.cost.action_cost, m)),
         )
         new = model._asdict() | {"stabilised": found is not None, "fitted": 1}
-        new["held_out_r2"] = 1 - shares.sum() / max(len(shares), 1)
+        new["held_out_r2"] = 1 - unexplained.sum() / max(len(unexplained), 1)
         new["held_out_error"] = np.sqrt(errors.mean())
         new |= dict(zip(("gain", "offset"), found or (), strict=False))
         return {name: np.asarray(value, np.float32) for name, value in (weights | new).items()}
@@ -134,6 +136,6 @@ class LQR(Agent):
             kept = "the last one that worked" if weights["gain"].any() else "zero"
             notes["Warning"] = (
                 "The fitted system cannot be stabilised: some motion that does not die down is "
-                f"beyond the actions' reach, or costs nothing. The controller's gain is {kept}."
+                f"not controllable, or costs nothing. The controller's gain is {kept}."
             )
         return notes

@@ -41,14 +41,14 @@ def controller(
     a, b, c = model
     try:
         cost_to_go = scipy.linalg.solve_discrete_are(a, b, state_cost, action_cost)
-        steer = np.linalg.solve(action_cost + b.T @ cost_to_go @ b, b.T)
+        gain_factor = np.linalg.solve(action_cost + b.T @ cost_to_go @ b, b.T)
     except ValueError:  # LinAlgError is one.
         return None
-    gain = steer @ cost_to_go @ a
-    closed = a - b @ gain
-    if not np.abs(np.linalg.eigvals(closed)).max() < 1:
+    gain = gain_factor @ cost_to_go @ a
+    closed_loop = a - b @ gain
+    if not np.abs(np.linalg.eigvals(closed_loop)).max() < 1:
         return None
     # Left alone, the system drifts away from the goal by this much in each step.
     drift = a @ goal + c - goal
-    pull = np.linalg.solve(np.eye(len(a)) - closed.T, cost_to_go @ drift)
-    return gain, gain @ goal - steer @ pull
+    linear_term = np.linalg.solve(np.eye(len(a)) - closed_loop.T, cost_to_go @ drift)
+    return gain, gain @ goal - gain_factor @ linear_term

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from dqn_cli.agents.base import AgentState, Metrics, only_allowed
+from dqn_cli.agents.base import LOSS_KEY, AgentState, Metrics, only_allowed
 from dqn_cli.agents.dqn.parts import Carry, DQNParts
 from dqn_cli.agents.dqn.samples import Sample, for_each, make_samples
 from dqn_cli.agents.target_network import Trailing
@@ -59,7 +59,7 @@ class DQN(DQNParts):
         batch = self.replay.sample(memory, step, key)
         online = self.calibrate_inputs(online, batch)
         gradients, (priorities, metrics) = jax.grad(self.loss, has_aux=True)(
-            online.trained, online, target, batch, jax.random.fold_in(key, 2**31 - 1)
+            online.trained, online, target, batch, jax.random.fold_in(key, LOSS_KEY)
         )
         params, optimizer = self.optimizer.apply_gradients(
             online.trained, gradients, optimizer, step
@@ -94,8 +94,8 @@ class DQN(DQNParts):
 
     def metrics(self, sample: Sample, td_target: Array) -> Metrics:
         """Each is averaged over the batch, and logged under `learn/`."""
-        q, best = sample.q_taken, sample.q_tm1.max()
-        return {"q_mean": q, "q_max": best, "td_error": jnp.abs(td_target - q)}
+        q, q_max = sample.q_taken, sample.q_tm1.max()
+        return {"q_mean": q, "q_max": q_max, "td_error": jnp.abs(td_target - q)}
 
     def loss(
         self, params: Params, online: Weights, target: Trailing | None, batch: Batch, key: Array

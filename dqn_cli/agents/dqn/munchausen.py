@@ -1,14 +1,17 @@
 """Munchausen targets (Vieillard et al., 2020): a soft value, and a bonus for likely actions."""
 
+from typing import Annotated
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from dqn_cli.agents.dqn.samples import Sample
+from dqn_cli.agents.target_network import NEEDS_TARGET
 from dqn_cli.parts import Part
 from dqn_cli.settings import Positive, Share
 
-FLOOR = -1.0  # Of τ log π, which has no lower bound of its own.
+LOG_POLICY_MIN = -1.0  # τ log π is clipped here, as it has no lower bound of its own.
 
 
 class Munchausen(Part):
@@ -16,7 +19,8 @@ class Munchausen(Part):
 
     alpha: Share = 0.9
     tau: Positive = 0.03
-    online: bool = False  # The bonus is the online network's, which saves a pass.
+    # The bonus is the online network's, which saves a pass through the target network.
+    online: Annotated[bool, NEEDS_TARGET] = False
 
     def policy(self, q: Array) -> Array:
         return jax.nn.softmax(q / self.tau)
@@ -25,7 +29,7 @@ class Munchausen(Part):
         """α τ log π(a | s), for the action that was taken."""
         q = sample.q_tm1 if self.online else sample.q_target_tm1
         log_prob = jax.nn.log_softmax(q / self.tau)[sample.transition.action]
-        return self.alpha * jnp.maximum(self.tau * log_prob, FLOOR)
+        return self.alpha * jnp.maximum(self.tau * log_prob, LOG_POLICY_MIN)
 
     def soft_value(self, q_target: Array, q_selector: Array) -> Array:
         """The sum over a of π(a) (Q_target(a) - τ log π(a))."""

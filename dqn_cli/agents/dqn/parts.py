@@ -12,7 +12,7 @@ from dqn_cli.agents.dqn.demo_margin import DemoMargin
 from dqn_cli.agents.dqn.munchausen import Munchausen
 from dqn_cli.agents.exploration.discrete import Exploration
 from dqn_cli.agents.optimizers import Optimizer
-from dqn_cli.agents.target_network import TargetNetwork, WeightAverage
+from dqn_cli.agents.target_network import NEEDS_TARGET, TargetNetwork, WeightAverage
 from dqn_cli.envs.base import Timestep
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Past, QNetwork
@@ -33,11 +33,10 @@ class Carry(NamedTuple):
 class DQNParts(LearnsFromDemos):
     default_preset = "fast"
 
-    double: bool = False
+    double: Annotated[bool, NEEDS_TARGET] = False
     munchausen: Munchausen | None = None
-    bootstrap_share: Annotated[Share, Field(gt=0), NEEDS_HEADS] = (
-        1.0  # Of the steps, for each head.
-    )
+    # The share of the transitions that each head learns from (Osband et al., 2016).
+    bootstrap_share: Annotated[Share, Field(gt=0), NEEDS_HEADS] = 1.0
     network: QNetwork
     target_network: TargetNetwork
     averaging: WeightAverage
@@ -67,8 +66,8 @@ class DQNParts(LearnsFromDemos):
         carry = carry._replace(state=state if past else None)
         if carry.head is None:
             return carry, q[:, 0]
-        drawn = jax.random.randint(head_key, carry.head.shape, 0, q.shape[1])
-        head = jnp.where(timestep.first, drawn, carry.head)
+        sampled = jax.random.randint(head_key, carry.head.shape, 0, q.shape[1])
+        head = jnp.where(timestep.first, sampled, carry.head)
         return carry._replace(head=head), q[jnp.arange(len(head)), head]
 
     def calibrate_inputs(self, online: Weights, batch: Batch) -> Weights:
@@ -82,7 +81,7 @@ class DQNParts(LearnsFromDemos):
         return jax.nn.one_hot(jnp.argmax(q_selector), len(q_selector))
 
     def loss_weights(self, batch: Batch) -> Array:
-        """Return [batch, heads]. Which heads learn from a step follows from where it is stored."""
+        """Return [batch, heads]. A bootstrap mask follows from where its transition is stored."""
         share, heads = self.bootstrap_share, self.network.head.count
         if share == 1:
             return batch.weights[:, None]

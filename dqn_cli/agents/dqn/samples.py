@@ -53,7 +53,7 @@ def make_samples(
     if target:
         target_tm1, target_t = run(network, target, batch, target_key)
     mask_tm1, mask_t = transitions.observation.mask, transitions.next_observation.mask
-    if mask_t is not None:  # Even a filler row must give finite values, for its weight of 0.
+    if mask_t is not None:  # Even a row of padding must give finite values, for its weight of 0.
         mask_tm1 |= jax.nn.one_hot(transitions.action, mask_t.shape[1], dtype=bool)
         mask_t |= ~mask_t.any(axis=1, keepdims=True)
 
@@ -88,13 +88,14 @@ def _run_on_sequences(
     """The burn-in starts from a blank state, and has no gradient."""
     assert batch.window
     (burn_in, steps), count = batch.window, len(batch.rows)
-    size = (len(steps.first) - count) // batch.transitions.rewards.shape[1]  # Sequences.
-    state = network.no_past(size).state
+    n_step = batch.transitions.rewards.shape[1]
+    sequences = (len(steps.first) - count) // n_step  # Each has n more steps than transitions.
+    state = network.no_past(sequences).state
     if burn_in:
-        past = Past(state, burn_in.first.reshape(-1, size))
+        past = Past(state, burn_in.first.reshape(-1, sequences))
         _, state = network.apply(lax.stop_gradient(weights), burn_in.observation, key, past)
-    past = Past(state, steps.first.reshape(-1, size))
+    past = Past(state, steps.first.reshape(-1, sequences))
     outputs, _ = network.apply(weights, steps.observation, key, past)
-    ends = jnp.arange(count) + batch.transitions.steps * size
+    next_rows = jnp.arange(count) + batch.transitions.steps * sequences
     tm1 = jax.tree.map(lambda x: x[:count], outputs)
-    return tm1, jax.tree.map(lambda x: lax.stop_gradient(x)[ends], outputs)
+    return tm1, jax.tree.map(lambda x: lax.stop_gradient(x)[next_rows], outputs)

@@ -48,14 +48,14 @@ class Epsilon(Part):
     start: Share = 1.0
     end: Share
     steps: Count  # From the end of the warm-up.
-    hold_steps: PositiveCount = 1  # How long, on average, a random action is kept up.
+    hold_steps: PositiveCount = 1  # How long, on average, a random action is repeated.
     exponential: bool = False  # If so, `steps` is the time constant of its fall.
     off_steps: Count = 0  # If not 0, ε is 0 from this step on.
 
     def at(self, step: Array | int) -> Array:
         """Return 1 during the warm-up, then a value that falls from `start` to `end`."""
         since_warmup = step - self.run.schedule.warmup_steps
-        left = _share_left(since_warmup, self.steps)
+        left = _fraction_left(since_warmup, self.steps)
         if self.exponential and self.steps:
             left = jnp.exp(-jnp.maximum(since_warmup, 0) / self.steps)
         value = self.end + left * (self.start - self.end)
@@ -89,7 +89,7 @@ class Temperature(Part):
     steps: Count = 0  # From the end of the warm-up.
 
     def at(self, step: Array | int) -> Array:
-        left = _share_left(step - self.run.schedule.warmup_steps, self.steps)
+        left = _fraction_left(step - self.run.schedule.warmup_steps, self.steps)
         return self.end + left * (self.start - self.end)
 
 
@@ -108,7 +108,7 @@ class Boltzmann(EpsilonGreedy):
         return super().schedules(step) | {"temperature": self.temperature.at(step)}
 
 
-def _share_left(elapsed: Array | int, steps: int) -> Array:
+def _fraction_left(elapsed: Array | int, steps: int) -> Array:
     return jnp.clip((steps - elapsed) / max(steps, 1), 0, 1)
 
 
@@ -121,16 +121,17 @@ def epsilon_greedy(
     hold_steps: int,
     key: Array,
 ) -> tuple[Array, Array]:
-    """Return the choices to hold, and the actions. Each environment tosses its own coins.
+    """Return the choices to hold, and the actions. Each environment draws its own.
 
     A choice lasts `hold_steps` on average, so 1 is plain ε-greedy. Whatever it is, a share ε of
-    the actions are random. Held ones travel further.
+    the actions are random. Repeating one explores further than dithering does.
     """
-    renew, coin, pick = jax.random.uniform(key, (3, len(q)))
-    random, renew = (pick * q.shape[1]).astype(jnp.int32), first | (renew < 1 / hold_steps)
+    resample, explore, pick = jax.random.uniform(key, (3, len(q)))
+    random = (pick * q.shape[1]).astype(jnp.int32)
+    resample = first | (resample < 1 / hold_steps)
     if mask is not None:
         ranks = jnp.cumsum(mask, axis=1)
         random = jnp.argmax(ranks > pick[:, None] * ranks[:, -1:], axis=1)
-        renew |= (held != GREEDY) & ~mask[jnp.arange(len(q)), held]
-    held = jnp.where(renew, jnp.where(coin < epsilon, random, GREEDY), held)
+        resample |= (held != GREEDY) & ~mask[jnp.arange(len(q)), held]
+    held = jnp.where(resample, jnp.where(explore < epsilon, random, GREEDY), held)
     return held, jnp.where(held == GREEDY, only_allowed(q, mask).argmax(axis=1), held)

@@ -23,8 +23,8 @@ from dqn_cli.replay.windows import Transition, read_transitions, starts_a_transi
 from dqn_cli.settings import Share
 
 
-class Round(NamedTuple):
-    """One rollout, made ready to learn from. Its arrays are [time * env]."""
+class Rollout(NamedTuple):
+    """The newest rollout, with its λ-returns. Its arrays are [time * env]."""
 
     step: Array  # [] int32; at which it ended.
     rows: Array
@@ -36,7 +36,7 @@ class Round(NamedTuple):
 class Learner(NamedTuple):
     online: Weights
     optimizer: optax.OptState
-    round: Round
+    round: Rollout
 
 
 class PQN(LearnsFromRewards):
@@ -68,11 +68,11 @@ class PQN(LearnsFromRewards):
 
     def init(self, weights: Weights) -> AgentState:
         length, num_envs = self._shape
-        places = jnp.arange(length * num_envs)
-        blank = Round(jnp.int32(-1), places, jnp.zeros(len(places)), places, jnp.int32(0))
+        indices = jnp.arange(length * num_envs)
+        blank = Rollout(jnp.int32(-1), indices, jnp.zeros(len(indices)), indices, jnp.int32(0))
         learner = Learner(weights, self.optimizer.init(weights.trained), blank)
         # Any step can be truncated, and then takes a second row.
-        storage = init_storage(self.run.spaces, num_envs, 2 * len(places))
+        storage = init_storage(self.run.spaces, num_envs, 2 * len(indices))
         return AgentState(learner, storage, self.exploration.init())
 
     def act(
@@ -88,32 +88,32 @@ class PQN(LearnsFromRewards):
     def learn(
         self, learner: Learner, memory: Storage, step: Array, key: Array
     ) -> tuple[Learner, Storage, Metrics]:
-        (online, optimizer, round_), (shuffle_key, noise_key) = learner, jax.random.split(key)
-        size = len(round_.order)
+        (online, optimizer, rollout), (shuffle_key, noise_key) = learner, jax.random.split(key)
+        size = len(rollout.order)
 
-        def shuffled() -> Round:
+        def shuffled() -> Rollout:
             order = jax.random.permutation(shuffle_key, size)
-            return round_._replace(order=order, used=jnp.int32(0))
+            return rollout._replace(order=order, used=jnp.int32(0))
 
         # Not `update_if`: XLA would hoist the body out of that loop, and run it at every update.
-        round_ = lax.cond(
-            round_.step != step, lambda: self._new_round(online, memory, step), lambda: round_
+        rollout = lax.cond(
+            rollout.step != step, lambda: self._new_rollout(online, memory, step), lambda: rollout
         )
-        round_ = lax.cond(round_.used >= size, shuffled, lambda: round_)
-        places = round_.order[(round_.used + jnp.arange(self.batch_size)) % size]
-        batch = self._read(memory, round_.rows[places], places % self._shape[1])
+        rollout = lax.cond(rollout.used >= size, shuffled, lambda: rollout)
+        indices = rollout.order[(rollout.used + jnp.arange(self.batch_size)) % size]
+        batch = self._read(memory, rollout.rows[indices], indices % self._shape[1])
         online = self.network.torso.scaling.calibrate(online, batch.observation)
         gradients, metrics = jax.grad(self._loss, has_aux=True)(
-            online.trained, online, batch, round_.targets[places], noise_key
+            online.trained, online, batch, rollout.targets[indices], noise_key
         )
         params, optimizer = self.optimizer.apply_gradients(
             online.trained, gradients, optimizer, step
         )
-        round_ = round_._replace(used=round_.used + self.batch_size)
-        return Learner(replace(online, trained=params), optimizer, round_), memory, metrics
+        rollout = rollout._replace(used=rollout.used + self.batch_size)
+        return Learner(replace(online, trained=params), optimizer, rollout), memory, metrics
 
-    def _new_round(self, online: Weights, storage: Storage, step: Array) -> Round:
-        """Value the rollout once, with the weights that played it."""
+    def _new_rollout(self, online: Weights, storage: Storage, step: Array) -> Rollout:
+        """Compute the targets once, with the weights that collected the rollout."""
         length, num_envs = self._shape
         envs = jnp.arange(num_envs)
         recent = storage.written[None] - 2 - jnp.arange(2 * length)[:, None]
@@ -125,8 +125,8 @@ class PQN(LearnsFromRewards):
         def one_step(rows: Array) -> tuple[Array, Array, Array]:
             batch = self._read(storage, rows, envs)
             weights = self.network.torso.scaling.calibrate(online, batch.observation)
-            best = self._q(weights, batch.next_observation).max(axis=1)
-            return batch.rewards[:, 0], self.gamma * ~batch.terminated, best
+            next_value = self._q(weights, batch.next_observation).max(axis=1)
+            return batch.rewards[:, 0], self.gamma * ~batch.terminated, next_value
 
         rewards, discounts, next_values = lax.map(one_step, rows)
         rewards = jnp.clip(rewards, -1, 1) if self.clip_rewards else rewards
@@ -134,7 +134,7 @@ class PQN(LearnsFromRewards):
         targets = jax.vmap(lambda_returns, in_axes=(1, 1, 1, 1, None), out_axes=1)(
             rewards, discounts, next_values, continued, self.trace_decay
         )
-        return Round(
+        return Rollout(
             step, rows.ravel(), targets.ravel(), jnp.arange(rows.size), jnp.int32(rows.size)
         )
 
@@ -181,9 +181,9 @@ def lambda_returns(
 ) -> Array:
     """Peng's Q(λ), for one environment's rollout. The last entry is never continued."""
 
-    def step(later: Array, now: tuple[Array, Array, Array, Array]) -> tuple[Array, Array]:
-        reward, discount, value, goes_on = now
-        target = reward + discount * (value + trace_decay * goes_on * (later - value))
+    def step(return_t: Array, now: tuple[Array, Array, Array, Array]) -> tuple[Array, Array]:
+        reward, discount, value, continues = now
+        target = reward + discount * (value + trace_decay * continues * (return_t - value))
         return target, target
 
     entries = rewards, discounts, next_values, continued

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from dqn_cli.agents.base import AgentState, LearnsFromDemos, Metrics, Move
+from dqn_cli.agents.base import LOSS_KEY, AgentState, LearnsFromDemos, Metrics, Move
 from dqn_cli.agents.exploration.action_noise import ActionNoise
 from dqn_cli.agents.optimizers import Optimizer
 from dqn_cli.agents.target_network import TargetNetwork, Trailing
@@ -89,11 +89,8 @@ class TD3(LearnsFromDemos):
         batch = self.replay.sample(memory, step, key)
         observation, action = batch.transitions.observation, batch.transitions.action
         online = self.network.torso.scaling.calibrate(learner.online, observation, batch.real)
-        q_target, noise_key = (
-            self.target_network.weights(target, online),
-            jax.random.fold_in(key, 2**31 - 1),
-        )
-        td_targets = self.td_targets(q_target, batch.transitions, noise_key)
+        q_target = self.target_network.weights(target, online)
+        td_targets = self.td_targets(q_target, batch.transitions, jax.random.fold_in(key, LOSS_KEY))
 
         def critic_loss(critics: Params) -> tuple[Array, Array]:
             qs = self.network.q_values(_with(online, critics=critics), observation, action)
@@ -133,7 +130,7 @@ class TD3(LearnsFromDemos):
         return rewards + discounts * q_t
 
     def update_actor(self, learner: Learner, batch: Batch, step: Array) -> Learner:
-        """After every `delay` updates of the critics, climb the first one's value."""
+        """After every `delay` updates of the critics, maximise the first one's Q-value."""
         online, observation = learner.online, batch.transitions.observation
 
         def loss(actor: Params) -> Array:
@@ -144,10 +141,10 @@ class TD3(LearnsFromDemos):
             state: tuple[Params, optax.OptState, Array],
         ) -> tuple[Params, optax.OptState, Array]:
             actor, optimizer, _ = state
-            moved = self._actor_optimizer.apply_gradients(
+            updated = self._actor_optimizer.apply_gradients(
                 actor, jax.grad(loss)(actor), optimizer, step
             )
-            return *moved, jnp.int32(0)
+            return *updated, jnp.int32(0)
 
         state = online.trained["actor"], learner.actor_optimizer, learner.waited
         actor, optimizer, waited = update_if(

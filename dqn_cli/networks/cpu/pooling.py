@@ -22,22 +22,22 @@ def _windows(x: Array) -> list[Array]:
 def _pool_forward(x: Array) -> tuple[Array, tuple[Array, Array]]:
     windows = _windows(x)
     y = reduce(jnp.maximum, windows)
-    winner = jnp.zeros(y.shape, jnp.int8)
-    for place, window in reversed(list(enumerate(windows))):  # The first of equals wins.
-        winner = jnp.where(window == y, jnp.int8(place), winner)
-    return y, (lax.optimization_barrier(winner), x[:0])  # The empty slice keeps only the shape.
+    argmax = jnp.zeros(y.shape, jnp.int8)
+    for place, window in reversed(list(enumerate(windows))):  # A tie goes to the first.
+        argmax = jnp.where(window == y, jnp.int8(place), argmax)
+    return y, (lax.optimization_barrier(argmax), x[:0])  # The empty slice keeps only the shape.
 
 
 def _pool_backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array]:
     """An even row of x lies in the middle of one window, and an odd row on the edges of two."""
-    winner, like = saved
+    argmax, like = saved
     batch, rows, columns, channels = dy.shape
-    winner, dy = (jnp.pad(x, [(0, 0), (0, 1), (0, 1), (0, 0)]) for x in (winner, dy))
+    argmax, dy = (jnp.pad(x, [(0, 0), (0, 1), (0, 1), (0, 0)]) for x in (argmax, dy))
     sources = [(1, 0)], [(2, 0), (0, 1)]  # A place in a window, and how far on that window is.
 
     def share(i: int, down: int, j: int, right: int) -> Array:
         window = jnp.s_[:, down : down + rows, right : right + columns]
-        return jnp.where(winner[window] == 3 * i + j, dy[window], 0)
+        return jnp.where(argmax[window] == 3 * i + j, dy[window], 0)
 
     by_parity = [
         jnp.concatenate(

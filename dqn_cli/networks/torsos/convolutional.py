@@ -14,10 +14,14 @@ from dqn_cli.networks.torsos.base import Torso, as_floats, flatten, unit_scale
 from dqn_cli.settings import Count, Positive, PositiveCount
 
 
+class _ImageLayers(Layers):
+    layer_norm: bool = False  # Convolutions take it even where no hidden layer follows.
+
+
 class _ImageTorso(Torso):
     large = True
 
-    layers: Layers
+    layers: _ImageLayers
     contrast_gain: Positive | None = None  # If set, the first filters see contrast, magnified so.
 
     def check(self) -> None:

@@ -53,7 +53,7 @@ class ValueOutput(Part):
         return jnp.abs(td_error)
 
     def fractions(self, batch: int, key: Array | None) -> Array:
-        """Return [batch, size]: the middles of equal shares of a distribution."""
+        """Return [batch, size]: the quantile midpoints τ, for the kinds that use them."""
         return evenly_spaced(batch, self.size)
 
     def outputs(self, features: Array, fractions: Array, head: Callable[[Array], Array]) -> Array:
