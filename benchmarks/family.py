@@ -21,8 +21,8 @@ import dqn_cli
 from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.observations import Observation
 from dqn_cli.experiments.train_jobs import train_job
-from dqn_cli.networks.q_network import QNetwork
 from dqn_cli.records.checkpoint import find_checkpoint, list_checkpoints
+from dqn_cli.training.make_agent import make_agent
 from dqn_cli.training.plan import make_plan
 from dqn_cli.training.policy import fitted_weights, read_trained
 from dqn_cli.training.runner import Runner
@@ -83,7 +83,7 @@ def cliffwalk_updates(seed: int, replay: str, size: int = 10) -> int:
     truth[np.arange(size), np.arange(size) % 2] = (1 - 1 / size) ** np.arange(size)[::-1]
     while runner.updates < 100_000:
         runner.learn(runner.updates + 100)
-        q = runner.weights()["q"]
+        q = runner.weights().trained["q"]
         if ((q["kernel"] + q["bias"] - truth) ** 2).mean() < 1e-3:
             break
     return runner.updates
@@ -103,13 +103,13 @@ def quantiles(seed: int, distribution: str) -> list[float]:
     )
     with trained("TwoPeaks", words, seed) as (run, _):
         checkpoint = read_trained(find_checkpoint(run))
-    network = QNetwork(checkpoint.config.network, 2)
+    network = make_agent(checkpoint.config, checkpoint.spaces).network
     weights, start = fitted_weights(checkpoint, checkpoint.config), one_hot(0, 2)[None]
-    values = jax.jit(network.run)(weights, Observation(vector=start))[0].values[0, 0, 0]
+    values = jax.jit(network.apply)(weights, Observation(vector=start))[0].values[0, 0, 0]
     if distribution != "categorical":
         return values.tolist()
     below = np.cumsum(jax.nn.softmax(values))
-    return network.support()[np.searchsorted(below, (np.arange(40) + 0.5) / 40)].tolist()
+    return network.output.support[np.searchsorted(below, (np.arange(40) + 0.5) / 40)].tolist()
 
 
 def deep_sea(seed: int, exploration: str, size: int = 20, episodes: int = 3000) -> float:
@@ -126,7 +126,7 @@ def deep_sea(seed: int, exploration: str, size: int = 20, episodes: int = 3000) 
 
 def recall(seed: int, lstm: int) -> float:
     """The share of 200 cues that are named rightly. Chance is a half."""
-    memory = "replay.sequence_steps=8 replay.burn_in_steps=8 replay.batch_size=16" * bool(lstm)
+    memory = "replay.sequence_steps=8 replay.burn_in_steps=8 replay.batch_size=16" if lstm else ""
     words = (
         f"network.lstm={lstm} {memory} network.hidden=[16] optimizer.learning_rate=0.005 "
         "schedule.total_steps=6000 schedule.steps_per_update=4 eval.every_steps=1e9 "

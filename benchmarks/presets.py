@@ -30,7 +30,7 @@ TURNS = 3
 
 
 def products_flop(jaxpr) -> int:
-    """Count the matrix products of every update. Those in a scan count once for each turn."""
+    """Count the matrix products of every update. Those in a scan count once for each iteration."""
     total = 0
     for equation in jaxpr.eqns:
         if equation.primitive.name == "dot_general":
@@ -47,8 +47,10 @@ class Timed:
     def __init__(self, name: str) -> None:
         preset, _, priorities = name.partition("+")
         words = f"env=breakout preset={preset} schedule.warmup_steps=0"
-        words += " replay=prioritized" * bool(priorities)
-        words += " replay.capacity=20_000" * (preset != "pqn")
+        if priorities:
+            words += " replay=prioritized"
+        if preset != "pqn":
+            words += " replay.capacity=20_000"
         job = train_job(words.split())
         self.plan = plan = make_plan(job.config, job.spaces)
         self.num_envs, self.steps, self.speeds = plan.config.env.num_envs, 0, []

@@ -35,7 +35,7 @@ def main() -> None:
 
     only_the_last = ["eval.every_steps=2e9", f"eval.episodes={args.episodes}"]
     for env, preset in itertools.product(args.envs, args.presets):
-        words = [f"env={env}", *[f"preset={preset}"] * bool(preset), *args.set]
+        words = [f"env={env}", *([f"preset={preset}"] if preset else []), *args.set]
         started, seeds = time.process_time(), range(args.first_seed, args.first_seed + args.seeds)
         means = [score([*words, *only_the_last, f"seed={seed}"]) for seed in seeds]
         print(

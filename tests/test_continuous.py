@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from dqn_cli.agents.action_noise import explore
-from helpers import plan, weights
+from helpers import agent_of, plan, weights
 from toy_envs import Aim, Linear
 
 import dqn_cli
+from dqn_cli.envs.base import first_timestep
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.rendering import follow_the_body
+from dqn_cli.networks.weights import Fixed, Weights
 from dqn_cli.records.demonstrations import open_demonstrations
 from dqn_cli.replay.windows import Transition
 from dqn_cli.training.runner import Runner
@@ -40,7 +41,7 @@ def test_the_actor_finds_the_point_and_the_critic_its_value(dqn, text):
 def test_td3s_target_takes_the_lower_critic_at_a_smoothed_action():
     """The critics are 10 a + 3 and 10 a + 1 in the action's first number, and the actor says 0."""
     text = "network.hidden=[] network.standardize=false agent.actor.smoothing=1"
-    agent = plan(f"{AIM} {text} agent.actor.smoothing_clip=0.25").agent
+    agent = agent_of(f"{AIM} {text} agent.actor.smoothing_clip=0.25")
 
     def layer(kernel, bias):
         return {"output": {"kernel": jnp.array(kernel), "bias": jnp.array(bias)}}
@@ -51,9 +52,10 @@ def test_td3s_target_takes_the_lower_critic_at_a_smoothed_action():
     steps = Transition(
         state, None, jnp.full((size, 1), 2.0), jnp.ones(size, int), terminated, state
     )
-    ended, *goals = np.asarray(jax.jit(agent.goals)(params, steps, jax.random.key(0)))
-    assert (ended, min(goals), max(goals)) == (2, 2 + 0.5 * (1 - 2.5), 2 + 0.5 * (1 + 2.5))
-    assert np.mean(goals) == pytest.approx(2.5, abs=0.06)
+    td_targets = jax.jit(agent.td_targets)(Weights(params, Fixed()), steps, jax.random.key(0))
+    ended, *rest = np.asarray(td_targets)
+    assert (ended, min(rest), max(rest)) == (2, 2 + 0.5 * (1 - 2.5), 2 + 0.5 * (1 + 2.5))
+    assert np.mean(rest) == pytest.approx(2.5, abs=0.06)
 
 
 def test_td3s_actor_learns_at_every_second_update(dqn):
@@ -68,10 +70,10 @@ def test_td3s_actor_learns_at_every_second_update(dqn):
 @pytest.mark.parametrize(("name", "memory"), [("gaussian", 0), ("ornstein_uhlenbeck", 0.85)])
 def test_the_noise_has_its_spread_and_its_memory(name, memory):
     text = f"{AIM} exploration={name} schedule.action_noise.scale=0.1 schedule.warmup_steps=0"
-    schedule, zeros = plan(text).config.schedule, jnp.zeros((20_000, 1))
-    step = jax.jit(lambda noise, first, key: explore(schedule, zeros, noise, first, 1, key)[1])
-    first = step(zeros + 9, jnp.ones(len(zeros), bool), jax.random.key(0))
-    second = step(first, jnp.zeros(len(zeros), bool), jax.random.key(1))
+    noise, zeros = agent_of(text).exploration, jnp.zeros((20_000, 1))
+    act, start = jax.jit(noise.act), first_timestep(Observation(), len(zeros))
+    carry, first = act(zeros, zeros + 9, start, 1, jax.random.key(0))
+    _, second = act(zeros, carry, start._replace(first=~start.first), 1, jax.random.key(1))
     assert first.std() == pytest.approx(0.1, rel=0.03)
     assert (first * second).mean() / first.var() == pytest.approx(memory, abs=0.03)
 
@@ -85,8 +87,8 @@ def test_lqr_finds_the_analytic_controller(dqn):
     assert (status, "predicts 100.0%" in out, "stabilised" in out) == (0, True, False)
     env = Linear()
     a, b = np.block([[env.A, env.C[:, None]], [0, 0, 1]]), np.vstack([env.B, 0])
-    miss = np.array([[1, 0, -1], [0, 1, 0]])
-    cost = value = miss.T @ np.diag([2, 0.5]) @ miss
+    error = np.array([[1, 0, -1], [0, 1, 0]])
+    cost = value = error.T @ np.diag([2, 0.5]) @ error
     for _ in range(500):
         gain = np.linalg.solve(0.3 + b.T @ value @ b, b.T @ value @ a)
         value = cost + a.T @ value @ (a - b @ gain)
@@ -132,5 +134,5 @@ def test_in_pretraining_the_actor_learns_from_the_demonstrations_alone(dqn):
         demos = open_demonstrations(ready.config.demos, ready.config.env, ready.spaces)
         runner.demonstrate(demos.timesteps())
         runner.learn(0)
-        actors.append(runner.weights()["actor"])
+        actors.append(runner.weights().trained["actor"])
     jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), *actors)

@@ -7,14 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from dqn_cli.agents.local_models import fit_around, predict
-from dqn_cli.agents.tables import Counts, imagine, value_iteration
-from dqn_cli.networks.features import features
-from dqn_cli.replay.mixture import Mixture
-from helpers import config, envs_of, plan, train_briefly
+from helpers import agent_of, config, envs_of, plan, train_briefly
 
 import dqn_cli
+from dqn_cli.agents.classic.counted_model import Counts, sample_model, value_iteration
+from dqn_cli.agents.classic.local_models import fit_around, predict
 from dqn_cli.envs.make import read_spaces
+from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.taping import make_taped_env
 from dqn_cli.envs.worlds import read_world
 from dqn_cli.records.demonstrations import open_demonstrations
@@ -86,7 +85,7 @@ def two_states():
 
 def test_dyna_draws_tried_pairs_evenly_and_outcomes_as_they_were_seen():
     counts = two_states()
-    drawn = imagine(counts, counts.outcomes.sum(axis=2) > 0, jax.random.key(0), 30_000)
+    drawn = sample_model(counts, counts.outcomes.sum(axis=2) > 0, jax.random.key(0), 30_000)
     rows, times = np.unique(np.column_stack(drawn), axis=0, return_counts=True)
     assert rows.tolist() == [[0, 0, 1, 0], [0, 0, 1, 2], [0, 1, 0, 1], [1, 0, 10, 2]]
     np.testing.assert_allclose(times / 30_000, [1 / 4, 1 / 12, 1 / 3, 1 / 3], atol=0.01)
@@ -109,9 +108,9 @@ def test_value_iteration_solves_the_counted_model(bonus, untried, allowed, expec
 
 def features_of(kind, size, x):
     words = f"network.features={kind} network.feature_size={size}"
-    network = config(f"env=mountain_car preset=linear {words}").network
-    values = np.asarray(features(network, jnp.array(x, float)))
-    assert values.shape == (len(x), network.feature_count(len(x[0])))
+    torso = agent_of(f"env=mountain_car preset=linear {words}").network.torso
+    values = np.asarray(torso.features(Observation(vector=jnp.array(x, float))))
+    assert values.shape == (len(x), torso.count)
     return values
 
 
@@ -126,11 +125,11 @@ def test_tiles_overlap_by_how_near_two_states_are():
 
 def test_fourier_and_radial_features_have_their_closed_forms():
     x, y = 0.75, 0.25  # The state below, as shares of its range.
-    waves = np.cos(np.pi * np.array([0, y, x, x + y])) * [1, 1, 1, 0.5**0.5] / 3.5**0.5
-    bumps = np.exp([-((x - i) ** 2) - (y - j) ** 2 for i in (0, 1) for j in (0, 1)])
-    np.testing.assert_allclose(features_of("fourier", 2, [[0.5, -0.5]])[0], waves, atol=1e-6)
+    fourier = np.cos(np.pi * np.array([0, y, x, x + y])) * [1, 1, 1, 0.5**0.5] / 3.5**0.5
+    radial = np.exp([-((x - i) ** 2) - (y - j) ** 2 for i in (0, 1) for j in (0, 1)])
+    np.testing.assert_allclose(features_of("fourier", 2, [[0.5, -0.5]])[0], fourier, atol=1e-6)
     np.testing.assert_allclose(
-        features_of("radial", 2, [[0.5, -0.5]])[0], bumps / bumps.sum(), 1e-5
+        features_of("radial", 2, [[0.5, -0.5]])[0], radial / radial.sum(), 1e-5
     )
 
 
@@ -153,26 +152,27 @@ def test_local_models_follow_a_bend():
     assert predict(anchors, models[:, None], jnp.array([-0.2])) == pytest.approx(0.2, abs=1e-3)
 
 
-def test_fitted_noise_has_the_covariance_of_the_misses():
+def test_fitted_noise_has_the_covariance_of_the_residuals():
     model = "agent.model.anchors=1 agent.model.noise=true agent.model.backups=1"
     sizes = "network.feature_size=3 replay.batch_size=64 schedule.total_steps=600"
     once = "schedule.warmup_steps=599 schedule.steps_per_update=1"
     runner, _ = play(f"env=mountain_car preset=fitted_vi {model} {sizes} {once}", rounds=200)
-    learnt, steps = runner.weights(), jax.device_get(read_everything(runner.state.memory.storage))
-    scale, misses = learnt["input"]["scale"], []
+    learnt, steps = runner.weights(), jax.device_get(read_everything(runner.state.memory))
+    scale, residuals = learnt.fixed.input["scale"], []
     for action in range(3):
         rows = (steps.steps > 0) & (steps.action == action)
         inputs = np.column_stack([steps.observation.vector[rows] / scale, np.ones(rows.sum())])
         outputs = steps.next_observation.vector[rows] / scale
-        misses += list(outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0])
-    np.testing.assert_allclose(np.cov(learnt["noise"].T, ddof=0), np.cov(np.array(misses).T), 0.05)
+        residuals += list(outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0])
+    covariance = np.cov(learnt.trained["noise"].T, ddof=0)
+    np.testing.assert_allclose(covariance, np.cov(np.array(residuals).T), 0.05)
 
 
 @pytest.mark.parametrize(("count", "batch"), [(3, 1), (2, 4)])
 def test_without_replay_each_step_is_the_newest_of_exactly_one_batch(count, batch):
     text = f"env=gym env.id=toy_envs:Counter-v0 replay=none env.num_envs={count}"
     text += f" replay.batch_size={batch} replay.capacity={13 * count} schedule.steps_per_update=1"
-    replay, (envs, _) = plan(text).agent.replay, envs_of(text, count)
+    replay, (envs, _) = agent_of(text).replay, envs_of(text, count)
     add, truncations = jax.jit(replay.add), 0
 
     @jax.jit
@@ -251,9 +251,9 @@ def test_pre_training_alone_imitates(dqn):
     train_briefly(
         dqn, f"env=frozen_lake preset=dqfd demos=demos {sizes} optimizer.learning_rate=0.01"
     )
-    pupil, states = dqn_cli.load("run"), np.argmax(list(shown), axis=1)
+    policy, states = dqn_cli.load("run"), np.argmax(list(shown), axis=1)
     assert len(states) > 5
-    assert [pupil.act(state) for state in states] == list((states + 1) % 3)
+    assert [policy.act(state) for state in states] == list((states + 1) % 3)
 
 
 def test_demonstrations_stay_in_every_batch_after_the_replay_has_wrapped():
@@ -268,15 +268,12 @@ def test_demonstrations_stay_in_every_batch_after_the_replay_has_wrapped():
         envs.send(runner.actions)
         runner.act(envs.recv(), step)
 
-    @jax.jit
-    def sample(memory, key):
-        own, demos = Mixture(made.agent.replay).draw(memory, jnp.int32(200), key)
-        drawn = read_transitions(demos.storage, demos.draw.rows, demos.draw.envs, 1, 1)
-        return drawn.observation.vector, len(own.draw.rows)
-
-    batches = [sample(runner.state.memory, jax.random.key(i)) for i in range(100)]
-    assert {(len(demos), int(own)) for demos, own in batches} == {(3, 9)}
-    assert {tuple(row) for demos, _ in batches for row in demos.tolist()} == shown
+    sample, seen = jax.jit(made.agent.replay.sample), set()
+    for i in range(100):
+        batch = jax.device_get(sample(runner.state.memory, jnp.int32(200), jax.random.key(i)))
+        assert batch.demonstrated.tolist() == [False] * 9 + [True] * 3
+        seen |= set(map(tuple, batch.transitions.observation.vector[9:].tolist()))
+    assert seen == shown
 
 
 @pytest.mark.parametrize("preset", ["td3", "drqn"])
@@ -294,12 +291,12 @@ def test_other_replay_presets_learn_from_demonstrations(dqn, preset):
     steps = "schedule.pretrain_updates=1000 schedule.total_steps=2 schedule.warmup_steps=2"
     result = train_briefly(dqn, f"{env} preset={preset} demos=demos {own} {sizes} {steps}")
     assert result["updates"] == 1000
-    pupil = dqn_cli.load("run")
+    policy = dqn_cli.load("run")
     if preset == "td3":
-        miss = (pupil.act(seen) - [14, -0.003]) / [5, 0.002]  # Untrained, it is (0.2, 0.5).
-        assert np.abs(miss).max() < 0.1
+        error = (policy.act(seen) - [14, -0.003]) / [5, 0.002]  # Untrained, it is (0.2, 0.5).
+        assert np.abs(error).max() < 0.1
     else:
-        np.testing.assert_allclose(pupil.q_values(seen), 1 / (1 - 0.5), atol=0.05)
+        np.testing.assert_allclose(policy.q_values(seen), 1 / (1 - 0.5), atol=0.05)
 
 
 def test_a_model_too_large_to_count_is_refused(dqn):

@@ -32,6 +32,7 @@ def test_loop_reaches_ten_with_the_same_updates_for_any_number_of_envs(dqn, num_
         "agent.n_step=20 agent.loss=squared schedule.steps_per_round=64",
         "preset=nature",
         "preset=rainbow network.v_min=0 network.v_max=20",
+        "network.distribution=hl_gauss network.v_min=0 network.v_max=20 replay=prioritized",
         "preset=iqn agent.target_tau=0.5",
         "preset=drqn replay=prioritized network.lstm=8 replay.sequence_steps=7",
         "preset=pqn schedule.target_period_steps=0 schedule.steps_per_round=100 env.num_envs=7",

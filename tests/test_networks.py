@@ -1,25 +1,30 @@
+from dataclasses import replace
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from dqn_cli.networks.convolution import convolve, rectify, stock_convolution
-from dqn_cli.networks.products import dense_product
-from gymnasium.spaces import Box, Discrete
-from helpers import config
+from helpers import agent_of
 
 from dqn_cli.envs.observations import Observation
-from dqn_cli.envs.spaces import Spaces
+from dqn_cli.networks.cpu.convolution import convolve, rectify, stock_convolution
+from dqn_cli.networks.cpu.pooling import max_pool
+from dqn_cli.networks.cpu.products import dense_product
 from dqn_cli.networks.layers import Convolution, Dense, Lstm, largest_singular_value
-from dqn_cli.networks.q_network import QNetwork
-from dqn_cli.networks.torsos import adaptive_max_pool, max_pool
+from dqn_cli.networks.torsos.convolutional import adaptive_max_pool
 
-ATARI = Spaces(Box(0, 255, (4, 84, 84), np.uint8), Discrete(6), frame_stack=4)
 TOLERANCE = {"float32": 1e-5, "bfloat16": 1e-2}
 
 
+def pong_network(text, precision="float32"):
+    """Return the network and fresh weights."""
+    network = agent_of(f"env=pong {text} precision={precision}").network
+    return network, jax.jit(network.init)(jax.random.key(0))
+
+
 def q_function(network):
-    return jax.jit(lambda params, x: network.run(params, Observation(x))[0].values[:, 0, :, 0])
+    return jax.jit(lambda weights, x: network.q_values(weights, Observation(x)))
 
 
 def relative_error(got, expected):
@@ -93,8 +98,8 @@ def test_dense_product_matches_matmul(rows, shape, dtype):
     ],
 )
 def test_the_papers_networks_have_the_papers_shapes(preset, kernels):
-    network = QNetwork(config(f"env=pong preset={preset}").network, 6)
-    params = jax.eval_shape(lambda: network.init_params(jax.random.key(0), ATARI))
+    network = agent_of(f"env=pong preset={preset}").network
+    params = jax.eval_shape(network.init, jax.random.key(0)).trained
     assert sorted(layer["kernel"].shape for layer in params.values()) == sorted(kernels)
 
 
@@ -106,19 +111,17 @@ def test_same_padding_matches_flax():
 
 
 def test_contrast_filters_ignore_overall_brightness():
-    network = QNetwork(config("env=pong network.contrast_gain=4").network, 6)
-    params = jax.jit(lambda: network.init_params(jax.random.key(0), ATARI))()
+    network, weights = pong_network("network.contrast_gain=4")
     dark = np.random.default_rng(0).integers(100, size=(2, 4, 84, 84), dtype=np.uint8)
-    q_dark, q_bright = (q_function(network)(params, x) for x in (dark, dark + 150))
+    q_dark, q_bright = (q_function(network)(weights, x) for x in (dark, dark + 150))
     np.testing.assert_allclose(q_bright, q_dark, atol=1e-4)
     assert np.abs(q_dark[0] - q_dark[1]).max() > 0.01
 
 
 @pytest.mark.parametrize("precision", TOLERANCE)
 def test_the_network_matches_a_plain_twin(precision):
-    settings = config("env=pong preset=nature network.dueling=true").network
-    network = QNetwork(settings, 6, precision)
-    params = jax.jit(lambda: network.init_params(jax.random.key(0), ATARI))()
+    network, weights = pong_network("preset=nature network.dueling=true", precision)
+    params = weights.trained
     stacks = np.random.default_rng(0).integers(256, size=(3, 4, 84, 84), dtype=np.uint8)
 
     x = stacks.transpose(0, 2, 3, 1).astype(np.float32) / 255
@@ -134,10 +137,9 @@ def test_the_network_matches_a_plain_twin(precision):
     expected = dense("value", x) + advantages - advantages.mean(1, keepdims=True)
 
     q_values = q_function(network)
-    assert relative_error(q_values(params, stacks), expected) < TOLERANCE[precision]
-    np.testing.assert_array_equal(
-        q_values(network.rounded(params), stacks), q_values(params, stacks)
-    )
+    assert relative_error(q_values(weights, stacks), expected) < TOLERANCE[precision]
+    rounded = replace(weights, trained=network.rounded(params))
+    np.testing.assert_array_equal(q_values(rounded, stacks), q_values(weights, stacks))
 
 
 @pytest.mark.parametrize("shape", [(2, 8, 6, 3), (2, 7, 11, 3)])
@@ -163,9 +165,9 @@ def test_adaptive_pooling_covers_eleven_with_six_overlapping_windows():
 
 
 def test_the_impala_network_matches_a_plain_twin():
-    text = "env=pong preset=nature network=impala network.impala=[4,16] network.spectral_norm=true"
-    network = QNetwork(config(f"{text} network.hidden=[]").network, 6)
-    params = jax.device_get(jax.jit(lambda: network.init_params(jax.random.key(0), ATARI))())
+    text = "preset=nature network=impala network.impala=[4,16] network.spectral_norm=true"
+    network, weights = pong_network(f"{text} network.hidden=[]")
+    params = jax.device_get(weights.trained)
     stacks = np.random.default_rng(0).integers(256, size=(2, 4, 84, 84), dtype=np.uint8)
 
     def convolve(name, x):
@@ -181,7 +183,7 @@ def test_the_impala_network_matches_a_plain_twin():
         for block in (f"{stage}_block_0", f"{stage}_block_1"):
             x = x + convolve(f"{block}_b", convolve(f"{block}_a", x.clip(0)).clip(0))
     expected = x.clip(0).reshape(2, -1) @ params["q"]["kernel"] + params["q"]["bias"]
-    assert relative_error(q_function(network)(params, stacks), expected) < 2e-3
+    assert relative_error(q_function(network)(weights, stacks), expected) < 2e-3
 
 
 def test_the_largest_singular_value_and_its_gradient():

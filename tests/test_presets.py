@@ -6,6 +6,7 @@ import pytest
 from helpers import Q_NETWORK_PRESETS, assert_same_weights, config, stop_after, weights
 
 import dqn_cli
+from dqn_cli.api import check_contract
 from dqn_cli.experiments.catalogue import choices
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -56,3 +57,8 @@ def test_the_contract(dqn, monkeypatch, preset):
         observation, info = gymnasium.make(env.id).reset(seed=0)
     policy.reset()
     assert policy.spaces.action.contains(policy.act(observation, info.get("action_mask")))
+
+
+@pytest.mark.parametrize("preset", ["tabular", "td3"])
+def test_our_agents_pass_the_check_that_users_run_on_theirs(preset):
+    check_contract(f"preset={preset}", *SETUPS[preset].split(), "schedule.total_steps=160")

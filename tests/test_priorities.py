@@ -3,11 +3,13 @@
 import jax
 import numpy as np
 import pytest
-from dqn_cli.replay.settings import ReplaySettings
+from helpers import small_run
 from test_replay import NumberedFrames
 
 from dqn_cli.replay import sum_tree
-from dqn_cli.replay.sampling import UNIFORM_SHARE, Draw, Replay
+from dqn_cli.replay.priorities import UNIFORM_SHARE, Prioritization
+from dqn_cli.replay.replay import Replay
+from dqn_cli.replay.sampling import Draw
 from dqn_cli.replay.windows import starts_a_transition
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -39,10 +41,13 @@ def test_the_trees_depth_grows_with_the_logarithm_of_its_size():
     assert depths == [2, 4, 6]
 
 
-def filling(steps, stack, window, batch_size=1):
+def filling(steps, stack, window, batch_size=1, **options):
     source = NumberedFrames(3, stack, truncation=0.2)
-    settings = ReplaySettings(45, batch_size, True, priority_exponent=0.5, importance_steps=100)
-    replay = Replay(settings, source.spaces, 3, window)
+    run = small_run(source.spaces, 3)
+    by_error = Prioritization(run=run, priority_exponent=0.5, importance_steps=100, **options)
+    replay = Replay(
+        run=run, capacity=45, batch_size=batch_size, n_step=window, prioritized=by_error
+    )
     add = jax.jit(replay.add)
     memory = add(replay.init(), *source.restart())
     for step in range(steps):
@@ -60,7 +65,7 @@ def places(storage):
 @pytest.mark.parametrize(("stack", "window"), [(1, 1), (4, 3), (2, 40)])
 def test_exactly_the_transitions_with_a_whole_window_have_a_priority(stack, window):
     starts = jax.jit(starts_a_transition, static_argnums=3)
-    for _, (storage, priorities, _) in filling(70, stack, window):
+    for _, (storage, priorities) in filling(70, stack, window):
         rows, envs, newest = places(storage)
         expected = starts(storage, rows, envs, stack) & (rows + window <= newest)
         np.testing.assert_array_equal(np.ravel(priorities.tree[0])[: len(rows)], expected)
@@ -71,15 +76,17 @@ def test_frequencies_and_weights_follow_the_priorities():
     rows, envs, _ = places(memory.storage)
     live = np.ravel(memory.priorities.tree[0])[: len(rows)] > 0
     errors = np.random.default_rng(0).uniform(0.1, 9, live.sum())
-    memory = replay.reprioritize(memory, Draw(rows[live], envs[live], None), errors)
+    storage, drawn = memory.storage, Draw(rows[live], envs[live], None)
+    priorities = replay.prioritized.update(memory.priorities, storage, drawn, errors)
+    memory = memory._replace(priorities=priorities)
     assert memory.priorities.largest == pytest.approx(errors.max() ** 0.5)
 
     draw = jax.device_get(jax.jit(replay.draw)(memory, 50, jax.random.key(0)))
-    chances = (1 - UNIFORM_SHARE) * errors**0.5 / (errors**0.5).sum() + UNIFORM_SHARE / len(errors)
-    for row, env, chance in zip(rows[live], envs[live], chances, strict=True):
+    probs = (1 - UNIFORM_SHARE) * errors**0.5 / (errors**0.5).sum() + UNIFORM_SHARE / len(errors)
+    for row, env, prob in zip(rows[live], envs[live], probs, strict=True):
         hits = (draw.rows == row) & (draw.envs == env)
-        assert hits.mean() == pytest.approx(chance, abs=3e-4)
-        np.testing.assert_allclose(draw.weights[hits], (chances.min() / chance) ** 0.7, rtol=2e-3)
+        assert hits.mean() == pytest.approx(prob, abs=3e-4)
+        np.testing.assert_allclose(draw.weights[hits], (probs.min() / prob) ** 0.7, rtol=2e-3)
 
 
 def test_before_any_window_is_whole_the_draw_is_uniform():
@@ -87,3 +94,13 @@ def test_before_any_window_is_whole_the_draw_is_uniform():
     draw = jax.jit(replay.draw)(memory, 0, jax.random.key(0))
     assert len(set(zip(draw.rows.tolist(), draw.envs.tolist(), strict=True))) == 9
     np.testing.assert_array_equal(draw.weights, 1)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_importance_weights_scale_hubers_bound_only_if_asked(weighted):
+    *_, (replay, memory) = filling(20, 1, 1, batch_size=50, clip_weighted_error=weighted)
+    sample, key = jax.jit(replay.sample), jax.random.key(0)
+    memory = jax.jit(replay.update_priorities)(memory, sample(memory, 0, key), np.arange(50.0))
+    batch = sample(memory, 0, key)
+    assert batch.weights.min() < 0.9
+    np.testing.assert_array_equal(batch.clip_weights, batch.weights if weighted else 1)

@@ -6,13 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from dqn_cli.agents.targets import n_step_at
-from helpers import LOOP, config, envs_of, plan
+from helpers import LOOP, agent_of, envs_of, plan
 
-from dqn_cli.agents.optimizers import descent_direction, learning_rate_at
+from dqn_cli.agents.optimizers import LearningRate
 from dqn_cli.envs.base import first_timestep
+from dqn_cli.networks.weights import Fixed, Weights
+from dqn_cli.replay.replay import Replay
 from dqn_cli.replay.transfer import rows_since
-from dqn_cli.training.runner import MAX_BURST, Runner
+from dqn_cli.training.programs import MAX_BURST
+from dqn_cli.training.runner import Runner
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -25,21 +27,20 @@ pytestmark = pytest.mark.usefixtures("quick_compiles")
     ],
 )
 def test_the_papers_optimisers_take_the_papers_first_step(preset, denominator):
-    optimizer = descent_direction(config(f"env=pong preset={preset}").optimizer)
+    optimizer = agent_of(f"env=pong preset={preset}").optimizer.transform()
     direction, _ = optimizer.update(jnp.array(0.01), optimizer.init(jnp.array(0.0)))
     assert direction == pytest.approx(0.01 / denominator, rel=1e-5)
 
 
 def test_the_learning_rate_falls_and_then_stays():
-    text = "optimizer.learning_rate=2 optimizer.final_rate_share=0.25 optimizer.anneal_steps=100"
-    optimizer = config(f"{LOOP} {text}").optimizer
-    assert [learning_rate_at(optimizer, step) for step in (0, 50, 100, 999)] == [2, 1.25, 0.5, 0.5]
+    rate = LearningRate(run=None, learning_rate=2.0, final_rate_share=0.25, anneal_steps=100)
+    assert [rate.rate_at(step) for step in (0, 50, 100, 999)] == [2, 1.25, 0.5, 0.5]
 
 
 @pytest.mark.parametrize(("n", "expected"), [(3, [3, 3, 2, 2, 1, 1]), (1, [1] * 6)])
 def test_n_falls_evenly_to_1(n, expected):
-    agent = config(f"{LOOP} agent.n_step={n} agent.n_step_anneal_steps=100").agent
-    assert [n_step_at(agent, jnp.int32(step)) for step in (-5, 49, 50, 99, 100, 10**9)] == expected
+    replay = Replay(run=None, capacity=1, batch_size=1, n_step=n, n_step_anneal_steps=100)
+    assert [replay.n_step_at(jnp.int32(step)) for step in (-5, 49, 50, 99, 100, 10**9)] == expected
 
 
 def started_runner(text, steps=1):
@@ -62,13 +63,13 @@ PERIODS = (
 
 def test_the_target_is_a_copy_from_the_start_of_its_period():
     runner = started_runner(PERIODS)
-    expected = runner.weights()
+    expected = runner.weights().trained
     for step in range(1, 45):
         if step % 10 == 0:
-            expected = runner.weights()
+            expected = runner.weights().trained
         runner.learn(step)
         jax.tree.map(np.testing.assert_array_equal, runner.state.learner.target.weights, expected)
-    assert not np.array_equal(expected["q"]["bias"], runner.weights()["q"]["bias"])
+    assert not np.array_equal(expected["q"]["bias"], runner.weights().trained["q"]["bias"])
 
 
 def test_how_updates_are_batched_changes_nothing():
@@ -86,10 +87,10 @@ def test_how_updates_are_batched_changes_nothing():
 @pytest.mark.parametrize("period", [1, 10])
 def test_a_soft_target_moves_its_share_in_every_period(period):
     runner = started_runner(f"{PERIODS} schedule.target_period_steps={period} agent.target_tau=0.1")
-    expected = runner.weights()["q"]["bias"]
+    expected = runner.weights().trained["q"]["bias"]
     for step in range(2, 45, 2):
         for _ in range(step // period - (step - 2) // period):
-            expected = 0.9 * expected + 0.1 * runner.weights()["q"]["bias"]
+            expected = 0.9 * expected + 0.1 * runner.weights().trained["q"]["bias"]
         runner.learn(step)
         np.testing.assert_allclose(
             runner.state.learner.target.weights["q"]["bias"], expected, rtol=1e-5
@@ -109,7 +110,7 @@ def test_the_saved_weights_are_a_running_mean_that_learning_never_sees():
         expected = jax.tree.map(partial(np.average, axis=0, weights=shares), stacks)
         saved = averaged.weights()
         jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), saved, expected)
-    assert np.abs(saved["q"]["bias"] - plain.weights()["q"]["bias"]).max() > 1e-3
+    assert np.abs(saved.trained["q"]["bias"] - plain.weights().trained["q"]["bias"]).max() > 1e-3
 
 
 @pytest.mark.parametrize("average_steps", [1, 100, 10**6])
@@ -126,11 +127,11 @@ def test_the_mean_has_the_scale_that_was_learnt_with_and_shows_a_new_nan():
     runner = started_runner(f"{PERIODS} network.standardize=true agent.average_steps=10_000")
     runner.learn(2)
     learner = runner.state.learner
-    jax.tree.map(np.testing.assert_array_equal, runner.weights()["input"], learner.online["input"])
-    assert runner.weights()["input"]["scale"].all()
-    spoilt = jax.tree.map(lambda x: x * np.nan, learner.online)
-    runner.state = runner.state._replace(learner=learner._replace(online=spoilt))
-    assert np.isnan(runner.weights()["q"]["bias"]).all()
+    jax.tree.map(np.testing.assert_array_equal, runner.weights().fixed, learner.online.fixed)
+    assert runner.weights().fixed.input["scale"].all()
+    all_nan = jax.tree.map(lambda x: x * np.nan, learner.online)
+    runner.state = runner.state._replace(learner=learner._replace(online=all_nan))
+    assert np.isnan(runner.weights().trained["q"]["bias"]).all()
 
 
 def test_once_n_has_fallen_the_updates_are_those_of_single_steps():
@@ -142,7 +143,7 @@ def test_once_n_has_fallen_the_updates_are_those_of_single_steps():
     ):
         runner = started_runner(f"{PERIODS} optimizer=sgd agent.loss=squared {variant}", steps=5)
         runner.learn(20)
-        kernels.append(runner.weights()["q"]["kernel"])
+        kernels.append(runner.weights().trained["q"]["kernel"])
     single, fallen, long = kernels
     np.testing.assert_allclose(fallen, single, atol=1e-6)
     assert np.abs(long - single).max() > 1e-5
@@ -160,15 +161,15 @@ def test_acting_learning_and_saving_leave_the_replay_where_it_is():
 
 
 def test_boltzmann_draws_actions_from_the_softmax():
-    ready = plan(
+    agent = agent_of(
         f"{LOOP} exploration=boltzmann env.num_envs=4000 network.hidden=[] network.dueling=false "
         "network.standardize=false schedule.warmup_steps=0 schedule.temperature.start=3 "
         "schedule.temperature.end=1 schedule.temperature.steps=100"
     )
-    explorer = ready.agent.explorer
     params = {"q": {"kernel": jnp.zeros((1, 2)), "bias": jnp.array([0, 2 * np.log(3)])}}
-    timestep = first_timestep(ready.spaces.blank.map(lambda x: x.repeat(4000, 0)), 4000)
-    _, actions = jax.jit(explorer.act)(params, explorer.init(), timestep, 50, jax.random.key(0))
+    learner, _, carry = agent.init(Weights(params, Fixed()))
+    timestep = first_timestep(agent.run.spaces.blank.map(lambda x: x.repeat(4000, 0)), 4000)
+    _, actions = jax.jit(agent.act)(learner, carry, timestep, 50, jax.random.key(0))
     assert actions.mean() == pytest.approx(3 / 4, abs=0.02)
 
 
@@ -181,5 +182,6 @@ def test_a_bootstrapped_head_plays_a_whole_episode_and_its_prior_never_learns():
     changed = np.array(runner.state.carry.head) != heads
     assert (changed[first].mean() > 0.7, changed[~first].any()) == (True, False)
     runner.learn(40)
-    jax.tree.map(np.testing.assert_array_equal, runner.weights()["prior"], before["prior"])
-    assert (runner.weights()["heads"]["q"]["bias"] != before["heads"]["q"]["bias"]).all()
+    jax.tree.map(np.testing.assert_array_equal, runner.weights().fixed.prior, before.fixed.prior)
+    old, new = (weights.trained["heads"]["q"]["bias"] for weights in (before, runner.weights()))
+    assert (new != old).all()

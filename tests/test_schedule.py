@@ -3,28 +3,18 @@ from fractions import Fraction
 import jax
 import numpy as np
 import pytest
+from helpers import small_run
 
-from dqn_cli.agents.exploration import GREEDY, epsilon_at, epsilon_greedy
+from dqn_cli.agents.exploration.discrete import GREEDY, Epsilon, epsilon_greedy
 from dqn_cli.schedule import Schedule
 
-
-def schedule(**changes):
-    values = {
-        "total_steps": 500,
-        "warmup_steps": 50,
-        "steps_per_update": 4,
-        "steps_per_round": 1,
-        "target_period_steps": 10,
-        "max_minutes": None,
-        "epsilon": {"start": 0.9, "end": 0.1, "steps": 100, "hold_steps": 1},
-    }
-    return Schedule(**values | changes)
+RUN = small_run(warmup_steps=50)
 
 
 @pytest.mark.parametrize("steps_per_round", [1, 7, 256])
 @pytest.mark.parametrize("steps_per_update", ["4", "1", "0.1", "0.25", "2.5"])
 def test_updates_match_counting_single_steps(steps_per_update, steps_per_round):
-    ours = schedule(steps_per_update=float(steps_per_update), steps_per_round=steps_per_round)
+    ours = Schedule(500, 50, float(steps_per_update), steps_per_round)
     credit, update_steps = Fraction(0), []
     for step in range(1, 521):  # Parallel environments can overshoot the end.
         credit += step > 50
@@ -39,12 +29,11 @@ def test_updates_match_counting_single_steps(steps_per_update, steps_per_round):
     ("step", "epsilon"), [(0, 1), (49, 1), (50, 0.9), (100, 0.5), (150, 0.1), (10**9, 0.1)]
 )
 def test_epsilon_falls_after_the_warmup(step, epsilon):
-    assert epsilon_at(schedule(), step) == pytest.approx(epsilon)
+    assert Epsilon(run=RUN, start=0.9, end=0.1, steps=100).at(step) == pytest.approx(epsilon)
 
 
 def test_epsilon_can_start_at_its_end():
-    epsilon = {"start": 1, "end": 0.25, "steps": 0, "hold_steps": 1}
-    assert epsilon_at(schedule(epsilon=epsilon), 50) == 0.25
+    assert Epsilon(run=RUN, end=0.25, steps=0).at(50) == 0.25
 
 
 @pytest.mark.parametrize("hold_steps", [1, 4])
@@ -63,9 +52,8 @@ def test_epsilon_greedy_gives_each_action_its_share(hold_steps):
 
 
 def test_epsilon_can_fall_exponentially_and_be_switched_off():
-    epsilon = {"start": 1, "end": 0.2, "steps": 100, "hold_steps": 1}
-    ours = schedule(epsilon=epsilon | {"exponential": True, "off_steps": 400})
-    values = [epsilon_at(ours, step) for step in (0, 50, 150, 400)]
+    epsilon = Epsilon(run=RUN, end=0.2, steps=100, exponential=True, off_steps=400)
+    values = [epsilon.at(step) for step in (0, 50, 150, 400)]
     np.testing.assert_allclose(values, [1, 1, 0.2 + 0.8 / np.e, 0], rtol=1e-6)
 
 
