@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import TESTS, TINY, start_dqn
+from helpers import TESTS, TINY, config, start_dqn
+
+from dqn_cli.records.run_folder import config_text
 
 STRAY = "import pathlib\npathlib.Path(__file__).with_name('imported').touch()\nraise ImportError\n"
 GAME = """
@@ -78,6 +80,15 @@ def test_a_strangers_config_needs_trust_wherever_it_lies(dqn, words):
     assert (status, "trust=true" in err, Path("imported").exists()) == (2, True, False)
     dqn(f"train {words} trust=true")
     assert Path("imported").exists()
+
+
+def test_a_formula_cannot_hide_the_name_of_a_class(dqn):
+    data = config(TINY).to_json()
+    data["agent"]["name"], data["replay"]["rest"] = "strangers${replay.rest}", ":Agent"
+    Path("copy.yaml").write_text(config_text(data))
+    Path("strangers.py").write_text(STRAY)
+    status, _, err = dqn("train config=copy.yaml")
+    assert (status, "trust=true" in err, Path("imported").exists()) == (2, True, False)
 
 
 def test_an_empty_folder_starts_again_when_the_command_is_repeated_with_resume(dqn):

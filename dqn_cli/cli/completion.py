@@ -45,9 +45,9 @@ function __dqn_complete
     if set -q found[1]
         printf '%s\\n' $found
     else
-        set -l word (commandline -ct)
-        set -l path (string replace -r '^.*=' '' -- $word)
-        printf '%s\\n' (string replace -r '[^=]*$' '' -- $word)(__fish_complete_path $path)
+        set -l key (string match -r '^.*=' -- (commandline -ct))
+        set -l path (string replace -r '^.*=' '' -- (commandline -ct))
+        printf '%s\\n' "$key"(__fish_complete_path $path)
     end
 end
 complete -c dqn -f -a '(__dqn_complete)'""",
@@ -68,7 +68,8 @@ def run(words: Sequence[str]) -> int:
             "Likewise in zsh. In fish: dqn -sc install=fish | source"
         )
     if action == "query":
-        print(*complete(os.environ.get("COMP_LINE", "")), sep="\n")
+        for word in complete(os.environ.get("COMP_LINE", "")):
+            print(word)
     else:
         print((INSTALL if action == "install" else UNINSTALL)[shell])
     return 0
@@ -115,16 +116,15 @@ def _key_types(command: str, words: list[str], typed: str) -> dict[str, Any]:
         return dict(import_module(f"dqn_cli.experiments.{command}_jobs").KEYS)
     from dqn_cli.experiments.overrides import leaf_types
     from dqn_cli.experiments.sweep_requests import FLAGS, LAUNCHER, SweepOptions
-    from dqn_cli.experiments.train_keys import KEYS, part_types
-    from dqn_cli.training.settings import PART_SECTIONS
+    from dqn_cli.experiments.train_keys import KEYS, PART_PREFIXES, part_types
 
     types = {key: kind for key, kind in KEYS.items() if key != "cfg"}
     if set(words) & set(FLAGS):
         types |= {k: v for k, v in leaf_types(SweepOptions).items() if k not in KEYS}
         types[LAUNCHER] = Literal["basic", "submitit_slurm"]
-    if typed.startswith(tuple(f"{section}." for section in PART_SECTIONS)):
+    if typed.startswith(PART_PREFIXES):
         return types | part_types()  # Only these wait for JAX.
-    return types | {f"{section}.": str for section in PART_SECTIONS}
+    return types | dict.fromkeys(PART_PREFIXES, str)
 
 
 def _values(key: str, kind: Any, words: list[str]) -> list[str]:

@@ -95,6 +95,8 @@ def _read(root: str, group: str, name: str, config_dir: Path | None) -> list[Lay
             ]
     except HydraException as error:
         reason = str(error).splitlines()[0]
+        if f"@{group}." in reason:
+            reason += " Start the file with the line `# @package _global_`."
         raise UsageError(f"Could not compose {group}={name}: {reason}") from error
     chosen = {k: v for k, v in found.overrides.override_choices.items() if v and k != group}
     return [Layer(layers[-1].source, Rank.USERS, chosen), *layers] if chosen else layers

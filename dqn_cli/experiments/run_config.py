@@ -24,6 +24,7 @@ from dqn_cli.training.make_agent import run_of
 from dqn_cli.training.settings import TrainConfig
 
 TARGET_PERIOD = "schedule.target_period_steps"
+COUNTERPARTS = {"agent.n_step": "agent.trace_decay", "agent.trace_decay": "agent.n_step"}
 
 
 class Composed(NamedTuple):
@@ -104,14 +105,16 @@ def _check_keys(layers: Sequence[Layer], assembly: Assembly[Agent]) -> None:
         with suppress(UsageError):
             before = Assembly(Agent, merge(layers), None, _set_by_user(layers))
             unowned = [key for key in unowned if not before.has(key)]
-    try:
-        for key in unowned:
+    for key in unowned:
+        try:
             check_key(key, [*assembly.known_keys(), *RUN_KEYS])
             if not layer.recorded:
                 assembly.check_no_effect(key, layer.values[key])
-    except UsageError as error:
-        where = "" if layer.rank == Rank.TYPED else f"In {layer.source}: "
-        raise UsageError(f"{where}{error}") from error
+        except UsageError as error:
+            where = "" if layer.rank == Rank.TYPED else f"In {layer.source}: "
+            other = COUNTERPARTS.get(key, "")
+            hint = f" This agent has {other} instead." if assembly.has(other) else ""
+            raise UsageError(f"{where}{error}{hint}") from error
 
 
 def _check_suits(config: TrainConfig, spaces: Spaces, agent: Agent) -> None:

@@ -23,6 +23,8 @@ from dqn_cli.experiments.config_files import (
     named_files,
 )
 from dqn_cli.experiments.environments import Environment, resolve_environment
+from dqn_cli.experiments.overrides import check_key
+from dqn_cli.experiments.train_keys import RUN_DIR, RUN_KEYS, SWEEP_DIR, possible_keys
 from dqn_cli.records.migrations import upgrade_keys
 
 # `agent=mine:Sarsa` names a class where `network=mlp` names a file.
@@ -43,6 +45,8 @@ def users_layers(typed: Mapping[str, Any], trusted: bool) -> list[Layer]:
     layers = _with_own_env_file(layers, config_dir)
     for group in GROUPS:
         layers = _with_chosen_files(group, layers, config_dir)
+    for layer in layers:
+        _check_keys(layer)
     return [layer._replace(values=upgrade_keys(layer.values)) for layer in layers]
 
 
@@ -117,6 +121,19 @@ def _with_own_env_file(layers: list[Layer], config_dir: Path | None) -> list[Lay
         else layer
         for layer in layers
     ]
+
+
+def _check_keys(layer: Layer) -> None:
+    """Refuse what could be no part's key, in a file of the user's."""
+    if layer.rank != Rank.USERS or layer.built_in:
+        return
+    allowed = ["env", *RUN_KEYS, LABEL, "overrides", RUN_DIR, SWEEP_DIR]
+    keys = possible_keys(layer.values, allowed)
+    try:
+        for key in layer.values:
+            check_key(key, keys)
+    except UsageError as error:
+        raise UsageError(f"In {layer.source}: {error}") from error
 
 
 def _default_preset(env: Environment, values: Mapping[str, Any]) -> str:

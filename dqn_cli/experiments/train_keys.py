@@ -1,6 +1,6 @@
 """The keys that `dqn train` takes, and Hydra's flags for some of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -35,6 +35,7 @@ TEXT_KEYS = {
     *("env", "env.id", "init", "demos", *FILE_KEYS, *GROUPS),
     *("network.module", "network.torso", "network.distribution", "agent.name", "exploration.name"),
 }
+PART_PREFIXES = tuple(f"{section}." for section in PART_SECTIONS)
 RUN_DIR, SWEEP_DIR = "hydra.run.dir", "hydra.sweep.dir"
 VALUED_FLAGS = {
     **dict.fromkeys(["--config-dir", "-cd", "--config-path", "-cp"], "config_dir"),
@@ -68,19 +69,22 @@ def _types_in(cls: Any) -> Iterator[tuple[str, Any]]:
 
 
 def split_train_words(words: Sequence[str], *more_keys: str) -> dict[str, str]:
-    """Any key in a part's section may be one of the user's own, until the parts are chosen."""
-    typed = [word.lstrip("+").partition("=")[0] for word in words if "=" in word]
-    keys = [*KEYS, *more_keys, *(key for key in typed if key.partition(".")[0] in PART_SECTIONS)]
-    names = (word.lstrip("+").partition("=")[0] for word in words)
-    wrong = next((name for name in names if not is_key(name, keys)), None)
-    if wrong and not _has_hint(wrong.lstrip("-"), keys):
-        keys += part_types()
-    return split_overrides(words, list(dict.fromkeys(keys)))
+    names = [word.lstrip("+").partition("=")[0] for word in words]
+    return split_overrides(words, possible_keys(names, [*KEYS, *more_keys]))
 
 
-def _has_hint(wrong: str, keys: Sequence[str]) -> bool:
-    is_near = keys_named(wrong, keys) or get_close_matches(wrong, keys, cutoff=0.8)
-    return bool(is_near) or wrong.startswith(("hydra", "~"))
+def possible_keys(names: Collection[str], keys: Sequence[str]) -> list[str]:
+    """Any name in a part's section may be a key of the user's own, until the parts are chosen.
+
+    The keys of our parts are added only if a wrong name has no other hint.
+    """
+    keys = [*keys, *(name for name in names if name.startswith(PART_PREFIXES))]
+    wrong = next((name.lstrip("-") for name in names if not is_key(name, keys)), None)
+    if wrong is None or wrong.startswith(("hydra", "~")):
+        return keys
+    if keys_named(wrong, keys) or get_close_matches(wrong, keys, cutoff=0.8):
+        return keys
+    return list(dict.fromkeys([*keys, *part_types()]))
 
 
 def with_flags_as_keys(words: Sequence[str]) -> list[str]:

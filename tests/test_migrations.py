@@ -1,0 +1,96 @@
+"""What 0.4.0 left on disk still works. It made the runs in fixtures/v0.4.0, and their values."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+import pytest
+import yaml
+from helpers import TESTS, config, weights
+
+import dqn_cli
+from dqn_cli.errors import UsageError
+from dqn_cli.records import trust
+from dqn_cli.records.migrations import upgrade_config
+from dqn_cli.records.run_folder import config_text, read_config
+from dqn_cli.settings import updated
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
+RUNS = TESTS / "fixtures" / "v0.4.0"
+
+
+def stored(name):
+    return yaml.safe_load((RUNS / name / "config.yaml").read_text())
+
+
+@pytest.mark.parametrize(
+    "name", ["bootstrapped", "pqn", "td3", "value_iteration", "demonstrations"]
+)
+def test_an_old_run_opens_and_resumes_as_it_did(dqn, name):
+    shutil.copytree(RUNS / name, "run")
+    expected, policy = json.loads(Path("run/expected.json").read_text()), dqn_cli.load("run")
+    answer = policy.act if name == "td3" else policy.q_values
+    outputs = [answer(np.array(each)) for each in expected["observations"]]
+    np.testing.assert_allclose(outputs, expected["outputs"], rtol=1e-5, atol=1e-5)
+
+    assert dqn("train resume=run schedule.total_steps=240 format=json").json["steps"] == 240
+    ours = weights("run")
+    assert ours.keys() == expected["weights_at_240"].keys()
+    for key, theirs in expected["weights_at_240"].items():
+        np.testing.assert_allclose(ours[key], theirs, rtol=1e-5, atol=1e-5, err_msg=key)
+
+
+@pytest.mark.parametrize("name", ["bootstrapped", "pqn", "td3", "value_iteration"])
+def test_an_old_config_file_repeats_its_run(name):
+    shutil.copy(RUNS / name / "config.yaml", ".")
+    repeated = config("config=config.yaml").to_json()
+    assert repeated == read_config(RUNS / name) | {"overrides": []}
+
+
+def test_an_old_config_file_gains_no_newer_part():
+    data = stored("bootstrapped")
+    data["env"] |= {"id": "pong", "atari": {}}
+    del data["demos"]
+    for key in ("munchausen", "munchausen_online", "average_steps", "n_step_anneal_steps"):
+        del data["agent"][key]
+    Path("config.yaml").write_text(config_text(data))
+    keys = ("agent.munchausen", "agent.average_steps", "agent.n_step_anneal_steps")
+    assert all(map(config("env=pong").get, keys))
+    assert [*map(config("config=config.yaml").get, keys)] == [False, 0, 0]
+
+
+def test_a_file_with_many_sections_is_not_taken_for_an_old_run():
+    words = "env.num_envs=2 agent.gamma=0.5 schedule.total_steps=9000 checkpoint.keep=3 "
+    words += "eval.every_steps=0 log.every_steps=7"
+    pairs = (word.split("=") for word in words.split())
+    Path("mine.yaml").write_text(config_text(updated({}, {k: json.loads(v) for k, v in pairs})))
+    assert config("env=pong config=mine.yaml") == config(f"env=pong {words}")
+
+
+def test_the_old_name_of_the_agents_key_still_works():
+    assert config("env=cartpole agent.learner=rollout") == config("env=cartpole agent=pqn")
+
+
+@pytest.mark.parametrize(
+    ("network", "name"),
+    [
+        ({}, "3d9da54d1073aa473c98abb146569a2f83e4ca238a27d97a916c83521504cb7a"),
+        (
+            {"network.module": "nets:Small", "network.kwargs": {"width": 3}},
+            "095d14a21a6221f39ca770b06abc8fd1de9d31dc27075214795ee81ba6d80078",
+        ),
+    ],
+)
+def test_an_old_mark_of_trust_is_found(monkeypatch, network, name):
+    monkeypatch.setattr(trust, "set_home", lambda *_: None)
+    old = yaml.safe_load((TESTS / "fixtures/v1_resumable/config.yaml").read_text())
+    upgraded = upgrade_config(updated(old, {"env.id": "toy_envs:Loop-v0"} | network))
+    with pytest.raises(UsageError, match="trust=true"):
+        trust.require(upgraded, Path("run"), trusted=False)
+    mark = platformdirs.user_state_path("dqn") / "trusted" / name
+    mark.parent.mkdir(parents=True)
+    mark.write_text(json.dumps(str(Path.cwd())) + "\n")
+    trust.require(upgraded, Path("run"), trusted=False)
