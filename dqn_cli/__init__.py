@@ -26,7 +26,7 @@ def train(*overrides: str) -> dict[str, Any]:
 def load(path: str | os.PathLike[str], trust: bool = False) -> "Policy":
     """Open a checkpoint, `RUN/best`, or a run's folder (meaning its newest checkpoint).
 
-    `trust` lets someone else's checkpoint import the network module that it names.
+    `trust` lets someone else's checkpoint import the user's modules that it names.
     """
     from dqn_cli.imports import current_folder_hidden
 

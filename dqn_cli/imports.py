@@ -1,6 +1,6 @@
 """Import the code that a config names: environments, wrappers and networks.
 
-The current folder is never put on `sys.path`, where any file in it could answer a library's
+The current folder is not searched as `sys.path` is, where any file in it could answer a library's
 import. It gives only a module that is named, and what that module imports in turn.
 """
 
@@ -11,7 +11,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
@@ -69,6 +69,11 @@ def import_object(path: str) -> Any:
     return getattr(module, name)
 
 
+def search_path() -> list[str]:
+    """Return `sys.path` for a process of our own, which finds the user's modules as this one."""
+    return [os.path.abspath(entry) for entry in sys.path if not entry.endswith(os.sep + os.curdir)]
+
+
 @contextmanager
 def current_folder_hidden() -> Iterator[None]:
     """`python -m`, `python -c` and notebooks put it first on `sys.path`."""
@@ -95,6 +100,8 @@ def _prefer_own(package: str, folders: list[str]) -> None:
     if _Neighbours not in sys.meta_path:
         sys.meta_path.append(_Neighbours)
     _own_modules[package] = folders
+    for folder in folders:
+        _open_to_spawned_children(folder)
     sys.modules[package] = module = importlib.util.module_from_spec(spec)
     try:
         if spec.loader:
@@ -102,6 +109,14 @@ def _prefer_own(package: str, folders: list[str]) -> None:
     except BaseException:
         del sys.modules[package]
         raise
+
+
+def _open_to_spawned_children(folder: str) -> None:
+    """`multiprocessing` hands them `sys.path`. In this process, the entry answers nobody."""
+    entry = os.path.join(folder, os.curdir)
+    if entry not in sys.path:
+        sys.path.append(entry)
+        sys.path_importer_cache[entry] = FileFinder(os.devnull)
 
 
 class _Neighbours:

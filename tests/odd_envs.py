@@ -1,5 +1,6 @@
 """Environments with the habits of real ones, each of which is easy to misread."""
 
+import copy
 import os
 import random
 from pathlib import Path
@@ -51,6 +52,8 @@ class Gated(Walk):
         }.get(place, seen)
         if place == "method":
             self.action_masks = lambda: self.mask
+        if place == "singular":
+            self.action_mask = lambda: self.mask
 
     def show(self):
         seen, self.mask[:] = np.float32([self.steps]), np.arange(3) == self.steps % 2
@@ -159,6 +162,59 @@ class Licensed(Walk):
             self.lock.unlink()
 
 
+class LicensedLate(Walk):
+    def reset(self, *, seed=None, options=None):
+        if Licensed.holder not in (None, self):
+            raise RuntimeError("the simulator is already open")
+        Licensed.holder = self
+        return super().reset(seed=seed)
+
+    def close(self):
+        if Licensed.holder is self:
+            Licensed.holder = None
+
+
+class Level(Walk):
+    def __init__(self):
+        self.pay = np.random.random()
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, self.pay, *rest
+
+
+class Plans(Walk):
+    """Tries each step out on a copy first."""
+
+    def step(self, action, trial=False):
+        if not trial:
+            copy.copy(self).step(action, trial=True)
+        return super().step(action)
+
+
+class LooksAhead(gymnasium.Wrapper):
+    def step(self, action):
+        assert isinstance(self.env, gymnasium.wrappers.OrderEnforcing)
+        copy.copy(self.unwrapped).step(action)
+        copy.deepcopy(self.env).step(action)
+        return self.env.step(action)
+
+
+class Vectorial(Walk):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, np.array([reward, 0]), *rest
+
+
+class Summed(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return reward.sum()
+
+
+def scalarized():
+    return Summed(Vectorial())
+
+
 class Unlicensed(Licensed):
     def __init__(self, lucky=False):
         self.lock, self.lucky = None, lucky
@@ -186,6 +242,16 @@ class FourValues(Walk):
     def step(self, action):
         observation, reward, terminated, _, info = super().step(action)
         return observation, reward, terminated, info
+
+
+class Adapter(gymnasium.Wrapper):
+    def step(self, action):
+        observation, reward, done, info = self.env.step(action)
+        return observation, reward, done, False, info
+
+
+def adapted():
+    return Adapter(FourValues())
 
 
 OldGym = type("OldGym", (type("Env", (), {"__module__": "gym.core"}),), {})

@@ -81,6 +81,22 @@ def test_a_hang_at_the_start_in_a_restore_or_in_close_loses_nothing(
     assert_resumes_exactly()
 
 
+def test_each_copy_has_its_own_time_to_close(dqn, monkeypatch):
+    closed = []
+
+    def close_slowly(self):
+        if self.calls["step"] > 9:
+            if not closed:
+                signal.raise_signal(signal.SIGTERM)
+            time.sleep(0.3)
+            closed.append(self)
+
+    monkeypatch.setattr(watchdog, "STOP_PATIENCE_S", 0.9)
+    monkeypatch.setattr(Moody, "close", close_slowly)
+    assert "hung" not in dqn(f"{TRAIN} env.num_envs=5 out=run").err
+    assert len(closed) == 5
+
+
 def test_an_evaluation_that_hangs_is_made_after_the_resume(dqn):
     hang_at("step", 120)  # A training environment makes 100 steps, and this one 5 an episode.
     status, _, err = dqn(f"{TRAIN} eval.episodes=400 out=run")

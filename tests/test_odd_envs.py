@@ -20,6 +20,7 @@ from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import EnvError, UsageError
 from dqn_cli.experiments.train_jobs import train_job
+from dqn_cli.records.migrations import upgrade_spaces
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -47,13 +48,14 @@ def vectors(timesteps):
 
 def as_in_0_4(spaces):
     keys = ("observation", "action", "frame_stack", "discretize")
-    return Spaces.from_json({key: spaces.to_json()[key] for key in keys} | {"masked": False})
+    stored = {key: spaces.to_json()[key] for key in keys} | {"masked": False}
+    return Spaces.from_json(upgrade_spaces(stored))
 
 
 @pytest.mark.parametrize(
     "place",
     [
-        *("action_masks", "observation", "nested", "tianshou", "method"),
+        *("action_masks", "observation", "nested", "tianshou", "method", "singular"),
         *(f"observation {FLATTEN}", f"observation {STACK}", f"method {STACK}"),
     ],
 )
@@ -125,9 +127,42 @@ def test_a_small_change_in_a_huge_feature_is_kept(space, first):
     assert vectors(play(text, 3)).ravel().tolist() == [0, 0, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("first", "later", "dtype"),
+    [(1e9, 0.25, "float64"), (1e9, 0.25, "float32"), (3, 25_000_005, "int64")],
+)
+def test_a_huge_feature_that_moves_far_is_only_rounded(first, later, dtype):
+    text = f"Shows env.kwargs.space=real +env.kwargs={{first:{first},later:{later},dtype:{dtype}}}"
+    assert vectors(play(text, 3)).ravel().tolist() == np.float32([first] * 3 + [later]).tolist()
+
+
 def test_an_origin_that_would_wipe_later_values_is_refused():
-    with pytest.raises(EnvError, match=r"holds 3\.0, .* too far from the feature's first value"):
-        play("Shows env.kwargs.space=real env.kwargs.first=1e9 env.kwargs.later=3.0", 3)
+    spaces = Spaces(odd_envs.SPACES["real"], odd_envs.Walk.action_space)
+    encoder = spaces.replace(origin=spaces.encoder.find_origin([[1e9 + 1], [1e9 + 2]])).encoder
+    assert encoder.encode([[0.0], [1e9 + 2]]).vector.tolist() == [[-1e9], [2]]
+    with pytest.raises(ValueError, match=r"holds 3\.0, .* too far from the feature's first value"):
+        encoder.encode([[3.0]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Plans",
+        "Walk env.wrappers=[odd_envs:LooksAhead]",
+        "adapted",
+        "scalarized",
+        "Vectorial env.wrappers=[odd_envs:Summed]",
+    ],
+)
+def test_copies_own_calls_and_mending_wrappers_work_as_they_do_in_gymnasium(text):
+    timesteps = play(text, 3)
+    assert vectors(timesteps).ravel().tolist() == [0, 1, 2, 3]
+    assert [timestep.score[0] for timestep in timesteps[1:]] == [1, 1, 1]
+
+
+def test_evaluation_meets_more_than_one_draw_of_the_constructor(dqn):
+    untrained("env=odd_envs:Level network.hidden=[4]")
+    assert len(set(dqn("eval checkpoint=run trust=true format=json").json["returns"])) == 10
 
 
 @pytest.mark.parametrize(
@@ -235,6 +270,12 @@ def test_a_simulator_with_one_licence_trains_and_is_evaluated_and_watched(dqn, l
     assert summary["eval"]["steps"] == 200
     assert dqn("eval checkpoint=run record=data format=json").json["lengths"] == [4] * 10
     assert dqn("watch checkpoint=run stages=2 video=play.gif").status == 0
+
+
+def test_a_licence_may_be_taken_in_reset(dqn, licence):
+    text = f"env=odd_envs:LicensedLate {SMALL} env.num_envs=1 eval.every_steps=100 eval.episodes=2"
+    assert dqn(f"train {text} out=run format=json").json["eval"]["steps"] == 200
+    assert dqn("eval checkpoint=run format=json").json["lengths"] == [4] * 2
 
 
 def test_scores_do_not_depend_on_how_many_instances_can_be_open(dqn, licence):

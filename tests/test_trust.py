@@ -12,10 +12,16 @@ from dqn_cli.records.run_folder import config_text
 
 STRAY = "import pathlib\npathlib.Path(__file__).with_name('imported').touch()\nraise ImportError\n"
 GAME = """
-import gymnasium, helper
+import multiprocessing, pathlib, gymnasium, helper
 from gymnasium.envs.classic_control import CartPoleEnv
 
 class Game(CartPoleEnv):
+    def close(self):
+        child = multiprocessing.get_context("spawn").Process(target=helper.work)
+        if not pathlib.Path("../spawned").exists():
+            child.start()
+            child.join()
+
     def reset(self, **arguments):
         import late_helper
         return super().reset(**arguments)
@@ -30,8 +36,8 @@ def run(text):
 def write_game(folder):
     Path(folder).mkdir(exist_ok=True)
     Path(folder, "game.py").write_text(GAME)
-    for name in ("helper.py", "late_helper.py"):
-        Path(folder, name).touch()
+    Path(folder, "helper.py").write_text("def work(): open('../spawned', 'w')")
+    Path(folder, "late_helper.py").touch()
 
 
 @pytest.mark.parametrize(
@@ -60,7 +66,7 @@ def test_only_named_modules_and_their_imports_come_from_the_folder_of_training(m
     monkeypatch.chdir("mine")
     words = "network.hidden=[8] schedule.total_steps=200 env.workers=1 out=../run"
     err, status = run(f"train env={name} {words}")
-    assert status == 0, err
+    assert (status, Path("../spawned").exists()) == (0, True), err
     monkeypatch.chdir("../theirs")
     err, status = run("eval checkpoint=../run episodes=1 max_steps=5")
     assert status == 0, err

@@ -18,23 +18,28 @@ FILES = {
     "nets.py": "X = 1\n",
     "learners.py": "X = 1\n",
     "planted.py": "open('ran', 'w')\nX = 1\n",
-    "level.txt": "1",
-    "episodes.log": "1",
+    "level.py": "1",
+    "history.csv": "1",
 }
 CONFIG = {
     "env": {
         "id": "maze:Maze-v0",
-        "kwargs": {"level": "level.txt", "log_file": "episodes.log", "judge": "planted:Judge"},
+        "kwargs": {"level": "level.py", "history": "history.csv", "judge": "planted:Judge"},
         "wrappers": [{"_target_": "shaping.Bonus", "size": 1}],
     },
     "network": {"module": "nets:Wide"},
     "agent": {"kind": "learners:Mine"},
 }
 SCRIPT = """
-import gymnasium
+import dataclasses, gymnasium
 PRIZE, SEEDS, visits = 1, [0], []
+@dataclasses.dataclass
+class Args:
+    scale: int
+    seeds: list
+ARGS = Args(7, SEEDS)
 def pay():
-    return PRIZE
+    return PRIZE * ARGS.scale
 class Base(gymnasium.Env):
     length, made = 5, 0
 class Mine(Base):
@@ -75,7 +80,7 @@ def test_the_digest_follows_what_a_run_uses_and_runs_nothing_else(files):
         if digest() != first:
             counted.append(name)
         Path(name).write_text(text)
-    assert set(FILES) - set(counted) == {"kit/unused.py", "episodes.log"}
+    assert set(FILES) - set(counted) == {"kit/unused.py", "history.csv"}
     assert not Path("ran").exists()
 
 
@@ -126,6 +131,12 @@ def test_a_script_counts_as_far_as_its_environment_reaches(has_source):
     assert digest(config) == first
     run(f"# A comment.\n{SCRIPT}".replace("[0]", "[1, 2]"))
     assert digest(config) == first
-    for old, new in ("= 1,", "= 100,"), ("* 2", "* 3"), ("= 5", "= 6"), (": 3", ": 4"):
+    for old, new in (
+        ("= 1,", "= 100,"),
+        ("* 2", "* 3"),
+        ("= 5", "= 6"),
+        (": 3", ": 4"),
+        ("(7", "(8"),
+    ):
         run(SCRIPT.replace(old, new))
         assert digest(config) != first, old

@@ -21,6 +21,7 @@ from dqn_cli.envs.instance import look_at
 from dqn_cli.envs.layers import Env
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.errors import EnvError, UsageError
+from dqn_cli.imports import search_path
 
 T = TypeVar("T")
 
@@ -54,7 +55,7 @@ class Worker:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(search_path())},
             start_new_session=True,  # Ctrl-C must reach only the run, which saves and then closes.
         )
         assert self._process.stdin and self._process.stdout

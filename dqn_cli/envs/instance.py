@@ -16,7 +16,17 @@ from dqn_cli.envs import masks
 from dqn_cli.envs.actions import leaf_spaces
 from dqn_cli.envs.generators import OwnGenerators
 from dqn_cli.envs.gym_factory import apply_wrappers, make_task
-from dqn_cli.envs.layers import Env, Tap, is_gymnasiums, layers_of, number, snapshot
+from dqn_cli.envs.layers import (
+    Env,
+    Notes,
+    is_gymnasiums,
+    layers_of,
+    number,
+    snapshot,
+    tap_beneath,
+    tapped,
+)
+from dqn_cli.envs.other_apis import check_reset
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.seeds import global_randomness_kept
@@ -54,17 +64,21 @@ class Instance:
                 self.stock = settings.names_only_gymnasium and all(
                     map(is_gymnasiums, layers_of(task))
                 )
-                # Gymnasium's own code keeps to the API and to its own generator, and copies.
-                self.core = None if self.stock else Tap(task.unwrapped)
-                scored = _scored_layer(task, bool(settings.wrappers))
-                self._scored = None if scored is None else Tap(scored)
+                self._scored = _tap_beneath_reward_wrappers(task)
+                if settings.wrappers and not self._scored:
+                    task, self._scored = tapped(task)
                 self.env = apply_wrappers(task, settings)
+            # Gymnasium's own code keeps to its own generator, and copies its arrays.
+            self.core = None if self.stock else tap_beneath(self.env, task.unwrapped)
             stack.callback(self.env.close)
             if self.stock:
                 kept.close()
             self.generators.spaces = _spaces_in(self.env)
-            self.close = stack.pop_all().close
-        self.reshapes_rewards = scored is not None
+            self._open = stack.pop_all()
+        self.reshapes_rewards = self._scored is not None
+
+    def close(self) -> None:
+        self._open.close()
 
     def follow(self, spaces: Spaces) -> None:
         """Read the environment in the way that was settled when its run began."""
@@ -93,7 +107,7 @@ class Instance:
 
     def _reset(self, **seed: Any) -> Step:
         with nullcontext() if self.stock else self.generators:
-            observation, self.info = self.env.reset(**seed)
+            observation, self.info = check_reset(self.env.reset(**seed))
             return Step(snapshot(observation), self._mask(observation, self.info, last=False))
 
     def step(self, action: Any) -> Step:
@@ -108,13 +122,13 @@ class Instance:
         spaces, scored, mask = self._spaces, self._scored, None
         assert spaces
         if scored:
-            scored.earned = 0.0
+            scored.rewards = []
         given = self.env.step(spaces.actions.decode(action))
         observation, reward, terminated, truncated, info = given
         if (info or spaces.masked) and not terminated:
             mask = self._mask(observation, info, last=truncated)
         reward = reward if type(reward) is float else number(reward)
-        score = scored.earned if scored else reward
+        score = _score(scored.rewards, reward) if scored else reward
         if not (abs(reward) <= FLOAT32_MAX and abs(score) <= FLOAT32_MAX):
             raise ValueError(f"it gave a reward that is NaN or infinite: {reward}")
         return Step(observation, mask, action, reward, score, terminated, truncated)
@@ -141,12 +155,17 @@ def look_at(settings: GymSettings, question: Callable[[Env], T]) -> T:
         instance.close()
 
 
-def _scored_layer(task: Env, wrapped: bool) -> Env | None:
-    """Return the layer whose rewards are the task's own, unless that is the outermost."""
+def _tap_beneath_reward_wrappers(task: Env) -> Notes | None:
     reshapers = [x for x in layers_of(task) if isinstance(x, RewardWrapper | NormalizeReward)]
-    if reshapers:
-        return reshapers[-1].env
-    return task if wrapped else None
+    return tap_beneath(task, layers_of(reshapers[-1])[1]) if reshapers else None
+
+
+def _score(own_rewards: list[Any] | None, reward: float) -> float:
+    """Where the task gives no number, as with a vector of rewards, its wrapper defines one."""
+    try:
+        return sum(map(number, own_rewards)) if own_rewards else reward
+    except (TypeError, ValueError):
+        return reward
 
 
 def _spaces_in(env: Env) -> list[Space[Any]]:
@@ -167,15 +186,16 @@ def _mask_finder(env: Env, spaces: Spaces) -> Callable[[Any, dict[str, Any]], An
     if spaces.mask_source == "info":
         return lambda _, info: masks.in_info(info)
     if spaces.mask_source == "method":
-        return partial(_call_method, env)
+        return partial(_call_method, env, masks.method_name(env))
     if spaces.mask_source == "observation":
         return lambda observation, _: spaces.mask_in(observation)
     found = masks.find_layer(env, spaces.actions)
     assert found  # The caller has checked that the source is still there.
-    tap, path = Tap(found[0]), found[1].path
-    return lambda *_: reduce(getitem, path, tap.observation)
+    notes, path = tap_beneath(env, found[0]), found[1].path
+    assert notes
+    return lambda *_: reduce(getitem, path, notes.observation)
 
 
-def _call_method(env: Env, *_: Any) -> Any:
-    method = env.get_wrapper_attr(masks.PLURAL)
+def _call_method(env: Env, name: Any, *_: Any) -> Any:
+    method = env.get_wrapper_attr(name)
     return method() if callable(method) else method

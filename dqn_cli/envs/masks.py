@@ -1,6 +1,8 @@
 """The places in which environments say which actions are allowed."""
 
+import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from gymnasium.spaces import Dict, Space, Tuple
@@ -27,10 +29,20 @@ def in_info(info: Mapping[str, Any]) -> Any:
 def find_source(env: Env, info: Mapping[str, Any], actions: DiscreteActions) -> MaskSource | None:
     if MASK_KEY in info or PLURAL in info:
         return "info"
-    if env.has_wrapper_attr(PLURAL):
+    if method_name(env):
         return "method"
     if found := find_layer(env, actions):
         return "observation" if found[0] is env else "inner observation"
+    return None
+
+
+def method_name(env: Env) -> str | None:
+    """The plural may also be a property. Taxi's singular takes a state, and so is of no use."""
+    if env.has_wrapper_attr(PLURAL):
+        return PLURAL
+    with suppress(AttributeError, TypeError, ValueError):
+        inspect.signature(env.get_wrapper_attr(MASK_KEY)).bind()
+        return MASK_KEY
     return None
 
 

@@ -14,7 +14,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sp
 from dqn_cli.envs import casts, images
 
 TEXT_FEATURES = 128
-FAR = 2**16  # From here on, float32 has steps of 1/128 or more, so a feature gets an origin.
+FAR = 2**16  # From here on, float32 has steps of 1/128 or more, so a feature may get an origin.
 
 
 class Observation(NamedTuple):
@@ -84,20 +84,20 @@ class Encoder:
         low, high = np.where((np.abs(bounds) < images.MAX_BOUND).all(axis=0), bounds, 0)
         return low.astype(np.float32), high.astype(np.float32)
 
-    def find_origin(self, observation: Any) -> list[list[int]]:
-        """Return each feature that is far from zero, with its value as a whole number."""
+    def find_origin(self, observations: Sequence[Any]) -> list[list[int]]:
+        """Return each feature whose changes float32 would blur, with a number to take from it."""
         if self.blank.vector is None or self.blank.vector.dtype != np.float32:
             return []
-        values = [
-            value
+        origins = [
+            origin
             for leaf in self._others
-            for value in (
-                _array(leaf.space, leaf.pick([observation])).ravel().tolist()
+            for origin in (
+                map(_origin_of, _features(leaf.space, leaf.pick(observations), False).T)
                 if isinstance(leaf.space, Box)
                 else [0] * _width(leaf.space)
             )
         ]
-        return [[i, round(value)] for i, value in enumerate(values) if FAR < abs(value) < 2**63]
+        return [[feature, origin] for feature, origin in enumerate(origins) if origin]
 
     def encode(self, observations: Sequence[Any]) -> Observation:
         """Return a batch that shares no memory with the environment. Raise on a misfit."""
@@ -124,6 +124,16 @@ def _joined(parts: list[np.ndarray]) -> np.ndarray:
     whole = np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, axis=1)
     casts.check_finite(whole)
     return whole
+
+
+def _origin_of(values: np.ndarray) -> int:
+    first = values[0].item()
+    if not FAR < abs(first) < 2**63 - 2**40 or values.dtype == np.float32:
+        return 0
+    if values.dtype.kind != "f":
+        return int(first)
+    # As a float32, so that a later value of 0 stays exact.
+    return int(np.float32(first)) if np.ptp(values) * FAR < abs(first) else 0
 
 
 def _from_origin(values: np.ndarray, origin: np.ndarray, space: Box) -> np.ndarray:
@@ -185,7 +195,10 @@ def _array(space: Any, values: Sequence[Any]) -> np.ndarray:
 
 def _features(space: Any, values: Sequence[Any], lossless: bool) -> np.ndarray:
     if isinstance(space, (Box, MultiBinary)):
-        return _array(space, values).reshape(len(values), -1)
+        array = _array(space, values).reshape(len(values), -1)
+        return (
+            array.astype(float) if array.dtype.kind in "iu" and space.dtype.kind == "f" else array
+        )
     features = np.zeros((len(values), _width(space)), bool)
     if isinstance(space, Text):
         for row, text in zip(features, values, strict=True):

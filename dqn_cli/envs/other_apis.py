@@ -1,9 +1,8 @@
 """Recognise environments that are written for another API than Gymnasium's, and name the fix."""
 
-import inspect
 import re
 import sys
-from collections.abc import Callable
+from traceback import walk_tb
 from typing import Any
 
 OLD_GYM = (
@@ -25,6 +24,11 @@ VECTOR = (
     "is a vector environment, and dqn makes its own batch of single ones. Name or register the "
     "single environment, and set env.num_envs"
 )
+SIGNS = {
+    r"reset\(\) got an unexpected keyword argument": "its reset lacks seed or options",
+    r"unpack \(expected 2|unpack non-iterable": "its reset does not return (observation, info)",
+    r"unpack \(expected 5, got 4": "its step returns four values",
+}
 
 
 class OldApiError(Exception):
@@ -54,23 +58,17 @@ def api_of_creator(creator: Any, error: Exception) -> str | None:
     return next((BY_PACKAGE[package] for package in packages if package in BY_PACKAGE), None)
 
 
-def check_reset(
-    reset: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
-) -> tuple[Any, dict[str, Any]]:
-    try:
-        result = reset(*arguments, **keywords)
-    except TypeError:
-        try:
-            inspect.signature(reset).bind(*arguments, **keywords)
-        except TypeError:
-            raise OldApiError(f"its reset lacks seed or options, so it {OLD_GYM}") from None
-        raise
+def check_reset(result: Any) -> tuple[Any, dict[str, Any]]:
     if not (isinstance(result, tuple | list) and len(result) == 2 and hasattr(result[1], "keys")):
-        raise OldApiError(f"its reset does not return (observation, info), so it {OLD_GYM}")
+        raise OldApiError("its reset does not return (observation, info)")
     return result[0], result[1]
 
 
-def check_step(result: Any) -> Any:
-    if len(result) == 4:
-        raise OldApiError(f"its step returns four values, so it {OLD_GYM}")
-    return result
+def old_api_sign(error: BaseException) -> str | None:
+    """Return what shows the old API, if that is why Gymnasium's code or ours has failed."""
+    if isinstance(error, OldApiError):
+        return str(error)
+    frame, _ = list(walk_tb(error.__traceback__))[-1]
+    if not frame.f_globals.get("__name__", "").startswith(("gymnasium.", "dqn_cli.envs.")):
+        return None
+    return next((sign for words, sign in SIGNS.items() if re.search(words, str(error))), None)

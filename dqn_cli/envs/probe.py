@@ -14,7 +14,7 @@ from dqn_cli.envs import masks
 from dqn_cli.envs.gym_factory import blamed_on
 from dqn_cli.envs.instance import Instance, Step
 from dqn_cli.envs.layers import Env, is_gymnasiums, layers_of
-from dqn_cli.envs.other_apis import OldApiError
+from dqn_cli.envs.other_apis import OLD_GYM, old_api_sign
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import EnvError, UsageError
@@ -31,12 +31,15 @@ def read_gym_spaces(settings: GymSettings) -> Spaces:
         maskable = settings.action_mask and not spaces.continuous
         if maskable and (source := masks.find_source(one.env, one.info, spaces.actions)):
             spaces = spaces.replace(masked=True, mask_source=source)
+        one.follow(spaces)
         with _refused(settings.id):
-            spaces = spaces.replace(origin=spaces.encoder.find_origin(first))
+            if spaces.encoder.find_origin([first]):
+                spaces = spaces.replace(
+                    origin=spaces.encoder.find_origin(_glimpse(one, spaces, first))
+                )
             spaces.encoder.encode([first])
         if one.stock:
             return spaces
-        one.follow(spaces)
         with _trying(settings.id, "reset"):
             spaces = spaces.replace(seed_each_episode=_needs_every_seed(one))
         with suppress(EnvError), _trying(settings.id, "step"):  # The run reports any other fault.
@@ -85,19 +88,24 @@ def _repeat_an_episode(one: Instance, spaces: Spaces) -> list[Any] | None:
         for seed, steps in ((0, TRIAL_STEPS), (1, TRIAL_STEPS - 1), (0, TRIAL_STEPS)):
             for layer, generators in zip(layers_of(one.env), copy.deepcopy(noise), strict=False):
                 vars(layer).update(generators)
-            last = _play(one, spaces, seed, steps)
+            last = _play(one, spaces, seed, steps)[-1]
             ends.append((one.core and one.core.observation, last.observation))
         return [ends[0], ends[2]]
     return None
 
 
-def _play(one: Instance, spaces: Spaces, seed: int, steps: int) -> Step:
-    step, choices = one.reset(seed), np.random.default_rng(seed)
-    for _ in range(steps):
-        step = one.step(spaces.random_action(step.mask, choices))
-        if step.terminated or step.truncated:
-            break
-    return step
+def _glimpse(one: Instance, spaces: Spaces, first: Any) -> list[Any]:
+    with suppress(Exception):  # The run reports it.
+        steps = _play(one, spaces, 0, TRIAL_STEPS)
+        return [first, *(step.observation for step in steps if not step.terminated)]
+    return [first]
+
+
+def _play(one: Instance, spaces: Spaces, seed: int, steps: int) -> list[Step]:
+    played, choices = [one.reset(seed)], np.random.default_rng(seed)
+    while len(played) <= steps and not (played[-1].terminated or played[-1].truncated):
+        played.append(one.step(spaces.random_action(played[-1].mask, choices)))
+    return played
 
 
 def _needs_every_seed(one: Instance) -> bool:
@@ -126,8 +134,8 @@ def _trying(env_id: str, method: str) -> Iterator[None]:
         with blamed_on(env_id, method):
             yield
     except EnvError as error:
-        if isinstance(error.__cause__, OldApiError):
-            raise UsageError(f"Cannot use {env_id}: {error.__cause__}.") from error
+        if sign := error.__cause__ and old_api_sign(error.__cause__):
+            raise UsageError(f"Cannot use {env_id}: {sign}, so it {OLD_GYM}.") from error
         raise
 
 

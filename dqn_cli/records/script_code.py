@@ -8,10 +8,11 @@ import dis
 import inspect
 import sys
 import textwrap
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from gymnasium import Space
 from dqn_cli.records.sources import Sources, bare_code
 
 SCRIPT = "__main__"
+GENERATED = ("__repr__", "__eq__", "__hash__")  # A dataclass's read every field, its seed too.
 
 # By id. An environment may append to a list as it runs, which makes it no other environment.
 _first_seen: dict[int, tuple[Any, Any]] = {}
@@ -30,6 +32,8 @@ def describe(value: Any, sources: Sources) -> str:
     walk = _Walk(sources)
     text = walk.describe(value)
     constants = [f"{name}={text}" for name, text in walk.values if name not in walk.assigned]
+    used = walk.read - walk.changed
+    constants += [f".{name}={text}" for name, text in walk.attributes if name in used]
     return "\n".join([text, *sorted(constants)])
 
 
@@ -37,6 +41,9 @@ class _Walk:
     def __init__(self, sources: Sources) -> None:
         self.values: set[tuple[str, str]] = set()  # Globals and members, by name.
         self.assigned: set[str] = set()  # The names that the code itself sets, such as counters.
+        self.attributes: set[tuple[str, str]] = set()  # Of instances, such as a config.
+        self.read: set[str] = set()  # The attributes that the code reads,
+        self.changed: set[str] = set()  # and those that it sets outside a constructor.
         self._sources, self._seen = sources, set[int]()
 
     def describe(self, value: Any) -> str:
@@ -62,7 +69,14 @@ class _Walk:
         inner = inspect.getattr_static(value, "__wrapped__", None)
         if isinstance(value, staticmethod | classmethod):
             inner = value.__func__
-        return self.describe(inner if isinstance(inner, FunctionType) else type(value))
+        if isinstance(inner, FunctionType):
+            return self.describe(inner)
+        plain = type(value).__module__ == SCRIPT or isinstance(value, SimpleNamespace | Namespace)
+        if plain and id(value) not in self._seen:
+            self._seen.add(id(value))
+            held = getattr(value, "__dict__", {}).items()
+            self.attributes |= {(name, self.describe(each)) for name, each in held}
+        return self.describe(type(value))
 
     def _definition(self, value: type | FunctionType) -> str:
         if value.__module__ != SCRIPT:
@@ -80,6 +94,12 @@ class _Walk:
         for operation, name in steps:
             if operation in ("STORE_GLOBAL", "STORE_ATTR"):
                 self.assigned.add(name)
+                if value.__name__ != "__init__":
+                    self.changed.add(name)
+            elif operation in ("LOAD_ATTR", "LOAD_METHOD") and not value.__name__.startswith(
+                GENERATED
+            ):
+                self.read.add(name)
             elif operation == "IMPORT_NAME":
                 self._sources.add_module(name)
             elif operation == "LOAD_GLOBAL" and name in value.__globals__:

@@ -1,6 +1,7 @@
 """Tell one version of the user's own code from another."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,20 +18,18 @@ from dqn_cli.records.sources import Sources, file_digest
 
 IMPORT_PATH = re.compile(r"([\w.]+|.+\.py):[^\W\d][\w./-]*")
 NOT_CODE = ("preset", "init", "demos", "overrides")
-# A file that the code writes would differ for every seed.
-OUTPUT_KEY = re.compile(r"(^|_)(log|out|output|save|record|trace)s?(file|path)?(_|$)")
 
 
 class Named(NamedTuple):
     text: str
-    imported: bool  # Otherwise it is an argument, which may or may not name a file or a module.
+    imported: bool  # Otherwise it is an argument, which may or may not name code.
 
 
 def code_digest(config: dict[str, Any]) -> str | None:
     """Return a short hash of the user's code that a run's config names, if it names any.
 
     Only modules that the run itself imports are imported. Comments, formatting and the place of
-    the files do not count.
+    the files do not count. Nor does data, since a file that the code writes differs for each seed.
     """
     sources = Sources()
     for text, imported in named_code(config):
@@ -38,8 +37,8 @@ def code_digest(config: dict[str, Any]) -> str | None:
         if imported:
             with suppress(UsageError):  # The part that needs it has the better message.
                 _add_object(sources, import_module(module), name)
-        elif _is_file(path := Path(text)):
-            sources.parts.add(file_digest(path))
+        elif text.endswith(".py") and os.path.isfile(text):
+            sources.parts.add(file_digest(Path(text)))
         elif IMPORT_PATH.fullmatch(text):
             sources.add_module(module)
     env_id = config["env"]["id"].rpartition(":")[2]
@@ -53,7 +52,7 @@ def code_digest(config: dict[str, Any]) -> str | None:
 
 
 def named_code(config: dict[str, Any]) -> list[Named]:
-    """List the config's text that may name code or data, with no look at the disk."""
+    """List the config's text that may name code, with no look at the disk."""
     return list(_named({k: v for k, v in config.items() if k not in NOT_CODE}, "", False))
 
 
@@ -67,7 +66,7 @@ def _named(value: Any, key: str, is_argument: bool) -> Iterator[Named]:
             yield from _named(inner, key, is_argument)
     elif isinstance(value, str):
         if is_argument:
-            if not OUTPUT_KEY.search(key):
+            if value.endswith(".py") or IMPORT_PATH.fullmatch(value):
                 yield Named(value, imported=False)
         elif key in ("module", "wrappers", WRAPPER_KEY) or IMPORT_PATH.fullmatch(value):
             yield Named(value, imported=True)
@@ -93,18 +92,12 @@ def _add_registered(sources: Sources, spec: gymnasium.envs.registration.EnvSpec)
         else:
             own.add_named(entry.__module__)
     if own.parts:
-        texts = [text for text, _ in _named(spec.kwargs, "", is_argument=True)]
-        files = {text: file_digest(Path(text)) for text in texts if _is_file(Path(text))}
         # A path that is built from `__file__` changes with the folder's place.
         arguments = {
-            key: files.get(value, value) if isinstance(value, str) else value
+            key: os.path.basename(value)
+            if isinstance(value, str | Path) and os.path.isabs(value)
+            else value
             for key, value in spec.kwargs.items()
         }
         own.parts.add(describe((spec.max_episode_steps, *sorted(arguments.items())), own))
         sources.parts |= own.parts
-
-
-def _is_file(path: Path) -> bool:
-    with suppress(OSError):  # Most text is no path, and some is too long for one.
-        return path.is_file()
-    return False

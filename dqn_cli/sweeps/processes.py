@@ -14,6 +14,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any
 
+from dqn_cli.imports import search_path
+
 Stopped = Callable[[], bool]
 PATIENCE_S = 120  # For a child that has been asked to stop, and does not.
 
@@ -22,7 +24,7 @@ def start(
     function: Callable[[Stopped], object], variables: Mapping[str, str], log: IO[bytes] | None
 ) -> "subprocess.Popen[bytes]":
     """Whatever the child prints goes to the log. Without one, `result` gives what it returned."""
-    path = os.pathsep.join(map(os.path.abspath, sys.path))
+    path = os.pathsep.join(search_path())
     process = subprocess.Popen(
         [sys.executable, "-P", "-u", "-m", __name__],
         stdin=subprocess.PIPE,

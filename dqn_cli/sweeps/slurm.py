@@ -19,6 +19,7 @@ from submitit.core.utils import FailedJobError
 
 from dqn_cli.errors import RunError, UsageError
 from dqn_cli.experiments.slurm_settings import SlurmSettings
+from dqn_cli.imports import search_path
 from dqn_cli.records.sweep_definition import OWN
 from dqn_cli.sweeps.jobs import Job
 from dqn_cli.sweeps.schedule import RunJob
@@ -37,7 +38,7 @@ def check_slurm() -> None:
 
 class SlurmLauncher:
     def __init__(self, run_job: RunJob, settings: SlurmSettings, folder: Path, width: int) -> None:
-        self.width, self._task = width, _Task(run_job, [*map(os.path.abspath, sys.path)])
+        self.width, self._task = width, _Task(run_job, search_path())
         self._executor = submitit.AutoExecutor(
             settings.folder or folder / OWN / "slurm",
             cluster="slurm",

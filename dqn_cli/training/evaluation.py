@@ -4,9 +4,8 @@ Exactly the requested number of episodes start, and each one is played to its en
 first to finish out of more would favour short episodes.
 """
 
-import itertools
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, stdev
@@ -22,6 +21,7 @@ from dqn_cli.envs.protocols import Protocol
 from dqn_cli.envs.settings import EnvSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.taping import Keep, make_taped_env
+from dqn_cli.errors import EnvError, UsageError
 from dqn_cli.records.video import MAX_VIDEO_STEPS, Video
 from dqn_cli.seeds import Stream, derive_seeds
 from dqn_cli.training.policy import Policy
@@ -85,17 +85,18 @@ def evaluate(
     seeds = episode_seeds(seed, episodes, selecting)
     returns, lengths, capped = [0.0] * episodes, [0] * episodes, 0
 
-    def begin(envs: Envs, episode: int, observation: Observation | None = None) -> _Lane:
+    def begin(episode: int, envs: Envs, observation: Observation | None) -> _Lane:
         env_seed, acting_seed = seeds[episode]
         observation = observation or envs.reset([env_seed]).observation
         random = np.random.default_rng(acting_seed)
         return _Lane(envs, observation, policy.blank_state(), random, episode)
 
     with ExitStack() as stack:
-        opened = _open(protocol.env, policy.spaces, seeds[0][0], video is not None, keep)
+        firsts = [env_seed for env_seed, _ in seeds[:MAX_LANES]]
+        opened = _open(protocol.env, policy.spaces, firsts, video is not None, keep)
         lanes = [
-            begin(stack.enter_context(closing(envs)), episode)
-            for episode, envs in zip(range(min(episodes, MAX_LANES)), opened, strict=False)
+            begin(episode, stack.enter_context(closing(envs)), observation)
+            for episode, (envs, observation) in enumerate(opened)
         ]
         filmed, started = lanes[0].envs, len(lanes)
         film = Video(video, filmed.steps_per_second) if video else None
@@ -119,7 +120,7 @@ def evaluate(
                 elif started < episodes:
                     # A seeded reset reloads an Atari game, whose lanes are always as many.
                     goes_on = over and protocol.env.atari
-                    playing.append(begin(lane.envs, started, lane.observation if goes_on else None))
+                    playing.append(begin(started, lane.envs, lane.observation if goes_on else None))
                     started += 1
             lanes = playing
             on_step(started - len(lanes), episodes)
@@ -129,23 +130,36 @@ def evaluate(
 
 
 def _open(
-    env: EnvSettings, spaces: Spaces, seed: int, filmed: bool, keep: Keep | None
-) -> Iterator[Envs]:
-    """Yield single environments, until no more can be open at once.
+    env: EnvSettings, spaces: Spaces, seeds: list[int], filmed: bool, keep: Keep | None
+) -> Iterator[tuple[Envs, Observation]]:
+    """Yield an environment and its first observation for each seed, while more can be open.
 
-    Their constructors share one seed, so that an episode is the same in any of them.
+    A simulator that allows one instance in a process refuses in its constructor or in its reset.
     """
-    for lane in itertools.count():
-        hosted, render = replace(env, workers=int(lane < env.workers)), filmed and lane == 0
-        try:
+
+    def start(lane: int, workers: int) -> tuple[Envs, Observation]:
+        hosted, render, seed = replace(env, workers=workers), filmed and lane == 0, seeds[lane]
+        with ExitStack() as stack:
             if keep:
-                yield make_taped_env(hosted, spaces, keep, render, seed)
+                envs = make_taped_env(hosted, spaces, keep, render, seed)
             else:
-                yield make_envs(hosted, spaces, 1, render, seed, overflow=lane == 0)
-        except ConstructorError:
-            if lane == 0:
-                raise
-            return
+                envs = make_envs(hosted, spaces, 1, render, seed, overflow=lane == 0)
+            stack.callback(envs.close)
+            observation = envs.reset([seed]).observation
+            stack.pop_all()
+        return envs, observation
+
+    try:
+        first = start(0, min(env.workers, 1))
+    except EnvError as error:
+        try:
+            first = start(0, workers=1)
+        except (EnvError, UsageError):
+            raise error from error.__cause__
+    yield first
+    with suppress(ConstructorError, EnvError):  # Any other fault recurs when its episode is due.
+        for lane in range(1, len(seeds)):
+            yield start(lane, int(lane < env.workers))
 
 
 def _act(policy: Policy, lanes: list[_Lane], epsilon: float) -> np.ndarray:

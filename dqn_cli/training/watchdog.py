@@ -13,8 +13,9 @@ from traceback import walk_stack
 from types import FrameType
 from typing import Self
 
-STOP_PATIENCE_S = 3  # For one call, once the run has been asked to stop.
+STOP_PATIENCE_S = 3  # For one copy's call, once the run has been asked to stop.
 TIME_UP_PATIENCE_S = 60  # Nobody is waiting then, so a slow call may as well finish.
+BATCH_FACTOR = 5  # How much longer all the copies' calls may take together.
 UNWIND_S = 2  # For the call to give way to an exception.
 POLL_S = 0.1
 
@@ -61,15 +62,23 @@ class Watchdog:
             signal.signal(signal.SIGURG, self._previous_handler or signal.SIG_DFL)
 
     def _watch(self) -> None:
-        call, since = None, 0.0
+        batch = copy = None
+        batch_since = copy_since = 0.0
         while not self._done.wait(POLL_S):
             patience_s = TIME_UP_PATIENCE_S if self._time_is_up() else math.inf
             if self._interrupted():
                 patience_s = STOP_PATIENCE_S
             frames = _environment_call() if patience_s < math.inf else []
-            if not frames or frames[-1] is not call:
-                call, since = frames[-1] if frames else None, time.monotonic()
-            elif time.monotonic() - since >= patience_s:
+            ours = [f for f in frames if _is_ours(f) and _module(f) != "dqn_cli.envs.layers"]
+            now = time.monotonic()
+            if not ours:
+                batch = copy = None
+                continue
+            if ours[-1] is not batch:
+                batch, batch_since = ours[-1], now
+            if ours[0] is not copy:
+                copy, copy_since = ours[0], now
+            if max(now - copy_since, (now - batch_since) / BATCH_FACTOR) >= patience_s:
                 self._hung = self._hung or Hung(_describe(frames))
                 self._break_out(frames[-1], self._hung)
 
