@@ -274,6 +274,7 @@ def test_equal_agents_compute_the_same(words_of):
         "env=cartpole preset=dqn2013 agent.double=true",
         "env=cartpole preset=dqn2013 agent.munchausen=true agent.munchausen_online=true",
         "env=mountain_car preset=linear network.layer_norm=true",
+        "env=mountain_car preset=linear network.shared_bias=true",
     ],
 )
 def test_a_key_that_would_change_nothing_is_refused(dqn, text):

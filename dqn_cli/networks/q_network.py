@@ -50,6 +50,11 @@ class QNetwork(Part):
     def check(self) -> None:
         if self.head.layers.init == "zeros" and (self.head.hidden or self.torso.large or self.lstm):
             raise UsageError("No gradient can reach hidden layers from network.init=zeros. Try he.")
+        if self.head.shared_bias and not (self.head.hidden or self.torso.needs_bias):
+            raise UsageError(
+                "network.shared_bias would have no effect here, since a weighted sum of fixed "
+                "features has no bias. Pass network.shared_bias=false."
+            )
         if self.prior_scale and self.lstm:
             raise UsageError(
                 "A random prior is a fixed function of the observation, and network.lstm makes "
