@@ -158,6 +158,12 @@ def test_a_sweep_over_experiments(names):
     assert found == {"experiment=base,seed=0": 2, "experiment=longer,seed=0": 4}
 
 
+def test_a_sweep_over_presets_may_turn_off_what_only_some_have():
+    words = "env=taxi preset=rainbow,pqn,tabular network.noisy=false agent.n_step=1"
+    jobs = Grid(sweep_request(words.split()), lambda *_: None).jobs
+    assert [each.config.get("agent.n_step") for each in jobs] == [1, None, None]
+
+
 @pytest.mark.parametrize(
     "words",
     [

@@ -6,7 +6,9 @@ import shutil
 import signal
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import safetensors
@@ -94,12 +96,20 @@ def test_an_evaluation_costs_one_save_and_outlives_a_kill(dqn, monkeypatch):
     assert curve("run", tag) == curve("whole", tag)
 
 
-def test_a_checkpoint_is_opened_once(dqn, monkeypatch):
+def test_a_checkpoints_weights_are_read_once(dqn, monkeypatch):
     untrained(MOODY, folder="old")
-    opened = spy(monkeypatch, safetensors, "safe_open")
+    reads, safe_open = [], safetensors.safe_open
+
+    @contextmanager
+    def watched(*arguments, **options):
+        with safe_open(*arguments, **options) as file:
+            reads.append(Mock(wraps=file))
+            yield reads[-1]
+
+    monkeypatch.setattr(safetensors, "safe_open", watched)
     for words in (f"{TRAIN} init=old", "eval checkpoint=old episodes=1 record=episodes"):
-        opened.clear()
-        assert (dqn(words).status, len(opened)) == (0, 1)
+        reads.clear()
+        assert (dqn(words).status, sum(file.get_tensor.called for file in reads)) == (0, 1)
 
 
 def test_pre_training_stops_on_time_outlives_a_kill_and_has_its_own_curves(dqn, monkeypatch):

@@ -17,6 +17,7 @@ from dqn_cli.records.migrations import is_whole_config, upgrade_config
 from dqn_cli.records.run_folder import CHECKPOINTS, CONFIG, STATE, SUMMARY
 from dqn_cli.records.yaml_files import read_yaml
 from dqn_cli.settings import check, updated
+from dqn_cli.training.settings import TrainConfig
 
 SECTIONS = {"env", "agent", "schedule", "checkpoint", "eval", "log"}  # A run's config has them all.
 LABEL = "preset_label"  # What the run calls its preset, where that is none of ours.
@@ -51,7 +52,7 @@ def is_file(preset: Any) -> bool:
 
 def inherited(checkpoint: Path, with_network: bool, trusted: bool) -> Layer:
     """Return what a new run takes from the one that its weights come from."""
-    old = read_checkpoint(checkpoint, header_only=True).config
+    old = TrainConfig.from_json(read_checkpoint(checkpoint, header_only=True).config).to_json()
     trust.require(old, checkpoint, trusted)
     kept = {"env": {key: value for key, value in old["env"].items() if value is not None}}
     if with_network:

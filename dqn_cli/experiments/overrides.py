@@ -82,7 +82,7 @@ def leaf_keys(settings: Any, prefix: str = "") -> list[str]:
 
 def leaf_types(settings: Any, prefix: str = "") -> dict[str, Any]:
     """Return the type of each dotted key of a settings class."""
-    found = {}
+    found: dict[str, Any] = {}
     for field in dataclasses.fields(settings):
         types = [t for t in (field.type, *typing.get_args(field.type)) if isinstance(t, type)]
         section, key = next(filter(dataclasses.is_dataclass, types), None), prefix + field.name

@@ -156,7 +156,7 @@ def _resumed_job(folder: Path, typed: Mapping[str, Any], options: TrainOptions) 
 def _repeated_or_changed(
     typed: Mapping[str, Any], old: TrainConfig, spaces: Spaces, trusted: bool
 ) -> list[Layer]:
-    """A preset counts only by its name, so its file may have changed or gone since."""
+    """`preset=FILE` counts only by its name, so the file may have changed or gone since."""
     typed, name = dict(typed), None
     if is_file(typed.get("preset")):
         name = Path(typed.pop("preset")).stem

@@ -35,7 +35,8 @@ def cannot_apply(key: str, value: object, old: object) -> UsageError:
 
 def check_resumable(old: TrainConfig, new: TrainConfig) -> None:
     before, after = _fixed_settings(old), _fixed_settings(new)
-    for key in before | after:
+    # A key that only one of them has follows from a switch that both have, so that is named.
+    for key in sorted(before | after, key=lambda key: key not in before or key not in after):
         if before.get(key) != after.get(key):
             raise cannot_apply(key, after.get(key), before.get(key))
     anneal_steps = new.get("optimizer.anneal_steps", 0)
