@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import MISSING
+from difflib import get_close_matches
+from types import CodeType
 from typing import Any, Generic, TypeVar
 
 from dqn_cli.errors import UsageError, suggest
@@ -14,13 +16,8 @@ from dqn_cli.settings import Arguments, as_json, check, is_within, lookup
 
 P = TypeVar("P", bound=Part)
 
-OFF: tuple[Any, ...] = (
-    None,
-    0,
-    1,
-    [],
-    "none",
-)  # A default among these means that something is not in use.
+# A default among these means that something is not in use.
+OFF: tuple[Any, ...] = (None, 0, 1, [], "none")
 
 
 class Assembly(Generic[P]):
@@ -38,11 +35,20 @@ class Assembly(Generic[P]):
             self._known, self.values = self.values, {}
             self.parts: list[Part] = []
             self.defaults: dict[str, type[Part]] = {}  # The class that gave each default in use.
+            self.implied: dict[str, str] = {}  # The key that made each choice, if not its own.
             self._class_values: dict[str, tuple[Any, type[Part]]] = {}
             self._left_out: list[tuple[type[Part] | str | Field, str]] = []  # With what each needs.
             self.root: P = self._build(root)
         for key, (_, cls) in self._class_values.items():
             self._check_is_read(key, cls)
+        if set_by_user:
+            for part in self.parts:
+                _check_method_names(type(part))
+
+    @property
+    def class_values(self) -> dict[str, Any]:
+        """The defaults that the user's own classes give."""
+        return {key: value for key, (value, _) in self._class_values.items()}
 
     def has(self, key: str) -> bool:
         return any(is_within(key, own) for own in self.values)
@@ -109,7 +115,7 @@ class Assembly(Generic[P]):
     def _note_class_values(self, cls: Any) -> None:
         """A default in the user's own class beats our presets, as a value in their file does."""
         if self._set_by_user:
-            own = [each for each in cls.__mro__ if not each.__module__.startswith("dqn_cli.")]
+            own = _users_classes(cls)
             for field in fields_of(cls):
                 typed = any(is_within(key, field.key) for key in self._set_by_user)
                 if not typed and any(field.name in vars(each) for each in own):
@@ -137,14 +143,37 @@ class Assembly(Generic[P]):
             is_off = lookup(self._config, set_key, None) in (None, [], "none")
             if set_key == key:
                 name = lookup(self._config, key, name)
+                self.implied.pop(key, None)
+            elif ":" in name:  # The user's class may have that key too.
+                continue
             elif implied and not is_off:
-                name = implied
+                name, self.implied[key] = implied, set_key
             elif implied == name:
                 name = fallback
         self.values[key] = name
         shown = key.removesuffix(".name")
         self._left_out += [(p, f"{shown}={n}") for n, p in kind.choices.items() if n != name]
         return find_class(kind, name)
+
+
+def _users_classes(cls: type) -> list[type]:
+    return [each for each in cls.__mro__[:-1] if not each.__module__.startswith("dqn_cli.")]
+
+
+def _check_method_names(cls: type) -> None:
+    """A misspelt `next_values` would leave our `next_value` in use."""
+    own = _users_classes(cls)
+    methods = {n: f for each in own for n, f in vars(each).items() if inspect.isfunction(f)}
+    ours = {name for each in cls.__mro__ if each not in own for name in vars(each)}
+    for name in methods.keys() - ours:
+        meant = name[0] != "_" and get_close_matches(name, ours - methods.keys(), 1, cutoff=0.85)
+        if meant and not any(name in _names_in(f.__code__) for f in methods.values()):
+            raise UsageError(f"Nothing calls {cls.__name__}.{name}. Did you mean {meant[0]}?")
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*inner)
 
 
 def find_class(kind: type[P], name: str) -> type[P]:

@@ -2,10 +2,15 @@
 
 import tempfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
+from dqn_cli.agents.base import Agent
+from dqn_cli.envs.base import first_timestep
 from dqn_cli.envs.protocols import make_protocol
 from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.records.checkpoint import find_checkpoint, list_checkpoints
@@ -26,9 +31,12 @@ def check_contract(*words: str) -> None:
     job = train_job([*SHORT, *words])
     halfway = job.config.schedule.total_steps // 2
     config = replace(job.config, checkpoint=replace(job.config.checkpoint, every_steps=halfway))
+    first_plan = make_plan(config, job.spaces)
+    if job.spaces.masked:
+        _check_mask_binds(first_plan.agent)
     with tempfile.TemporaryDirectory() as scratch:
         whole, broken = Path(scratch, "whole"), Path(scratch, "broken")
-        _train(make_plan(config, job.spaces), whole, Watcher())
+        _train(first_plan, whole, Watcher())
         plan = make_plan(config, job.spaces)
         _train(plan, broken, Watcher(interrupted=lambda: bool(list_checkpoints(broken))))
         stopped = read_trained(find_checkpoint(broken))
@@ -46,6 +54,18 @@ def check_contract(*words: str) -> None:
         raise AssertionError("No weight changed in the second half of the run.")
     protocol = make_protocol(config.eval.protocol, config.env, episodes=1, max_steps=10)
     evaluate(open_policy(resumed, trusted=True), protocol, seed=0)
+
+
+def _check_mask_binds(agent: Agent) -> None:
+    run, key = agent.run, jax.random.key(0)
+    learner, _, carry = agent.init(agent.init_weights(key))
+    blank = run.spaces.blank.map(lambda x: jnp.repeat(x, run.num_envs, axis=0))
+    act = jax.jit(agent.act)
+    for step, allowed in product((0, run.schedule.total_steps), (0, blank.mask.shape[1] - 1)):
+        observation = blank._replace(mask=jnp.zeros_like(blank.mask).at[:, allowed].set(True))
+        timestep = first_timestep(observation, run.num_envs)
+        if (act(learner, carry, timestep, jnp.int32(step), key)[1] != allowed).any():
+            raise AssertionError("It takes an action that timestep.observation.mask forbids.")
 
 
 def _train(plan: Plan, folder: Path, watcher: Watcher) -> None:

@@ -52,13 +52,19 @@ class _Fields:
         # Without an annotation, `gamma = 0.9` would be overruled by the key in silence.
         inherited = {field.name: field.type for field in getattr(cls, "_fields", ())}
         cls.__annotations__ = annotations = inspect.get_annotations(cls)
-        taken = {
-            n for base in cls.__mro__[1:] for n in (*vars(base), *inspect.get_annotations(base))
-        }
-        for name, value in vars(cls).items():
-            is_new = name.islower() and name[0] != "_" and name not in taken
-            if name in inherited or (is_new and isinstance(value, int | float | str | tuple)):
-                annotations.setdefault(name, inherited.get(name, type(value)))
+        parts = [base for base in cls.__mro__[1:] if issubclass(base, _Fields)]
+        mixins = [base for base in cls.__mro__[1:-1] if base not in parts]
+        taken = {n for base in parts for n in (*vars(base), *inspect.get_annotations(base))}
+        for holder in cls, *mixins:
+            for name, value in list(vars(holder).items()):
+                if inspect.getattr_static(cls, name) is not value:
+                    continue
+                value = tuple(value) if isinstance(value, list) and value else value
+                is_new = name.islower() and name[0] != "_" and name not in taken
+                if name in inherited or (is_new and isinstance(value, int | float | str | tuple)):
+                    hint = inspect.get_annotations(holder).get(name, inherited.get(name))
+                    annotations[name] = hint or type(value)
+                    setattr(cls, name, value)
         dataclass(cls, frozen=True, kw_only=True, eq=False)
         cls._fields = dataclasses.fields(cls)  # type: ignore[attr-defined, arg-type]
 

@@ -3,11 +3,12 @@
 import re
 import shutil
 import sys
+from base64 import b64encode
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import LOOP, TESTS, events
+from helpers import LOOP, TESTS, config, events
 
 import dqn_cli
 from dqn_cli.api import check_contract
@@ -21,7 +22,7 @@ SINGLE_RUNS = [line for line in COMMANDS if line.startswith("dqn train env=cartp
 ODD_PARTS = """
 from typing import Annotated
 import jax.numpy as jnp
-from dqn_cli.api import DQN, Exploration, Needs, Share, UsageError
+from dqn_cli.api import DQN, Exploration, Key, Needs, Share, UsageError
 
 class Soft(DQN):
     gamma = 0.5
@@ -34,6 +35,43 @@ class Soft(DQN):
 
 class Hasty(DQN):
     learning_rate = 0.1
+
+class Wide(DQN):
+    hidden = [32]
+
+class Misspelt(DQN):
+    def next_values(self, q_target, q_selector):
+        return 0.0
+
+class Wordy(DQN):
+    def metrics(self, sample, td_target):
+        return {"q": sample.q_tm1}
+
+class Doubling:
+    double = True
+    n_step = 2
+
+class Mixed(Doubling, DQN):
+    pass
+
+class Quiet(DQN):
+    noisy: Annotated[bool, Key("network.noisy")] = False
+
+class Counting(DQN):
+    def init_state(self):
+        return jnp.zeros(())
+
+    def update_state(self, state, metrics):
+        return state + 1
+
+    def metrics(self, sample, td_target):
+        return {"updates": sample.state, "now": 1.0 * sample.step}
+
+class Warm(Exploration):
+    start: Annotated[float, Key("schedule.temperature.start")] = 1.0
+
+    def act(self, q, carry, timestep, step, key):
+        return carry, jnp.zeros(len(q), int)
 
 class Leaky(Exploration):
     traces = []
@@ -101,6 +139,29 @@ def test_a_default_in_the_class_beats_the_preset_and_the_command_line_beats_it(d
 
 
 @pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("agent=odd:Mixed", {"agent.double": True, "agent.n_step": 2}),
+        ("preset=rainbow agent=odd:Quiet", {"network.noisy": False, "schedule.epsilon.start": 1}),
+        ("exploration=odd:Warm schedule.temperature.start=2", {"exploration.name": "odd:Warm"}),
+        ("preset=linear network.distribution=categorical", {"network.v_max": 200}),
+    ],
+)
+def test_a_class_and_its_defaults_are_never_overruled_in_silence(words, expected):
+    settled = config(f"env=cartpole {words}")
+    assert {key: settled.get(key) for key in expected} == expected
+
+
+@pytest.mark.usefixtures("quick_compiles")
+def test_a_sample_has_the_step_and_the_agents_own_state(dqn):
+    words = "schedule.total_steps=300 schedule.warmup_steps=100 network.hidden=[8]"
+    updates = dqn(f"train {LOOP} agent=odd:Counting {words} out=run format=json").json["updates"]
+    last = {name: events("run").Scalars(f"learn/{name}")[-1].value for name in ("updates", "now")}
+    assert (updates - 1) / 2 <= last["updates"] < updates
+    assert 100 < last["now"] <= 300
+
+
+@pytest.mark.parametrize(
     ("words", "message"),
     [
         ("agent=mellow:Mellowmax agent.omega=-1", "agent.omega=-1 is not valid"),
@@ -109,6 +170,10 @@ def test_a_default_in_the_class_beats_the_preset_and_the_command_line_beats_it(d
         ("agent=odd:Soft agent.tau=0.2", "It needs agent.soft=true"),
         ("agent=odd:Soft agent.soft=true agent.tau=0.9", "agent.tau is too large"),
         ("agent=odd:Hasty", "For optimizer.learning_rate, write"),
+        ("agent=odd:Wide", "For network.hidden, write"),
+        ("agent=odd:Misspelt", "Did you mean next_value?"),
+        ("agent=odd:Wordy", "The metric 'q' has the shape (2,)"),
+        ("network.torso=flatten network.features=tiles", "needs network.torso=features"),
         ("agent=residual:Residual", "Subclass dqn_cli.api.Agent"),
         ("exploration=rare:RareActions schedule.epsilon.end=0.5", "needs exploration=epsilon"),
     ],
@@ -122,6 +187,27 @@ def test_a_mistake_with_an_own_part_gets_a_message(dqn, words, message):
 def test_the_contract_finds_state_that_is_kept_outside_the_agents():
     with pytest.raises(AssertionError, match="A resumed run ends with another"):
         check_contract("env=cartpole", "exploration=odd:Leaky", "network.hidden=[8]")
+
+
+@pytest.mark.usefixtures("quick_compiles")
+def test_the_contract_finds_a_forbidden_action():
+    with pytest.raises(AssertionError, match="mask forbids"):
+        check_contract("env=toy_envs:Masked-v0", "exploration=odd:Warm", "network.hidden=[8]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "agent: ${optimizer.name}\noptimizer: {name: 'mellow:Mellowmax'}",
+        "agent: ${log.name}\nlog: {name: 'mellow:Mellowmax'}",
+        f"network: {{torso: !!binary {b64encode(b'mellow:Mellowmax').decode()}}}",
+    ],
+)
+def test_a_class_in_disguise_needs_trust_too(dqn, text):
+    Path("run").mkdir()
+    Path("run/config.yaml").write_text(f"env: cartpole\n{text}")
+    status, _, err = dqn("train config=run dry_run=true")
+    assert (status, "trust=true" in err, "mellow" in sys.modules) == (2, True, False)
 
 
 @pytest.mark.usefixtures("quick_compiles")

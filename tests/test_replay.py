@@ -18,15 +18,15 @@ from dqn_cli.envs.spaces import Spaces
 from dqn_cli.replay.sampling import draw_uniform
 from dqn_cli.replay.storage import init_storage, store
 from dqn_cli.replay.transfer import Span, put_rows, rows_since
-from dqn_cli.replay.windows import read_observation, read_transition, read_transitions
+from dqn_cli.replay.windows import read_observation, read_transitions
 
 store = jax.jit(store, static_argnums=3, donate_argnums=0)
 
 
 @partial(jax.jit, static_argnums=(2, 3, 4))
 def sample(storage, key, size, stack, n_step):
-    read = jax.vmap(lambda row, env: read_transition(storage, row, env, stack, n_step))
-    return read(*draw_uniform(storage, key, size, stack))
+    rows, envs, _ = draw_uniform(storage, key, size, stack)
+    return read_transitions(storage, rows, envs, stack, n_step)
 
 
 def one_by_one(batch):

@@ -1,5 +1,9 @@
 # @package _global_
 # Q-learning with a weighted sum of fixed features, one step at a time.
+defaults:
+  - /sizes/returns
+  - _self_
+
 env:
   num_envs: 8
 agent:

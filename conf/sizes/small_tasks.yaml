@@ -1,5 +1,9 @@
 # @package _global_
 # What a preset that was written for Atari changes elsewhere. It keeps its algorithm's parts.
+defaults:
+  - /sizes/returns
+  - _self_
+
 when:
   pixels:
     env: {num_envs: 8}
@@ -7,8 +11,6 @@ when:
     network:
       standardize: true # any vector that comes with the image
       standardize_image: true
-      v_min: -100.0 # rewards up to 1 in size, at a gamma of 0.99
-      v_max: 100.0
     replay:
       capacity: ${fit:50_000,1}
     schedule:
@@ -24,8 +26,6 @@ when:
       hidden: [256, 256]
       init: uniform
       standardize: true
-      v_min: -100.0
-      v_max: 100.0
     optimizer: {learning_rate: 1.0e-3}
     replay:
       capacity: ${fit:100_000,1}
@@ -39,13 +39,13 @@ when:
         steps: ${fit:20_000,0.2}
 
   acrobot:
-    network: {hidden: [128, 128], standardize: false, v_min: -100.0, v_max: 0.0}
+    network: {hidden: [128, 128], standardize: false}
     optimizer: {final_rate_share: 0.02}
 
   cartpole:
     agent:
       gamma: 0.995 # A slow drift off the track takes hundreds of steps to matter.
-    network: {hidden: [128, 128], standardize: false, v_min: 0.0, v_max: 200.0}
+    network: {hidden: [128, 128], standardize: false}
     optimizer: {learning_rate: 2.3e-3, final_rate_share: 0.02}
     schedule:
       steps_per_round: ${fit:256,0.05}
@@ -53,10 +53,6 @@ when:
       epsilon:
         end: 0.2 # Keeps falls in the replay, so that they are not forgotten.
         steps: ${fit:8_000,0.2}
-    when:
-      network.distribution=none:
-        agent:
-          huber_delta: 100.0 # A fall is an error of this size, and rare, so it must not be clipped.
 
   frozen_lake:
     schedule:
@@ -64,7 +60,7 @@ when:
         end: 0.3 # The best actions win narrowly, so the others need many trials too.
 
   lunar_lander:
-    network: {hidden: [128, 128], standardize: false, v_min: -200.0, v_max: 200.0}
+    network: {hidden: [128, 128], standardize: false}
     optimizer: {final_rate_share: 0.02}
     replay: {batch_size: 128}
     schedule:
@@ -74,7 +70,7 @@ when:
         steps: ${fit:50_000,0.2}
 
   mountain_car:
-    network: {hidden: [128, 128], standardize: false, v_min: -100.0, v_max: 0.0}
+    network: {hidden: [128, 128], standardize: false}
     optimizer: {learning_rate: 3.0e-3, final_rate_share: 0.02}
     schedule:
       target_period_steps: ${fit:500,0.25}
@@ -84,6 +80,6 @@ when:
 
   pendulum: # with env.discretize
     agent: {gamma: 0.98}
-    network: {hidden: [128, 128], standardize: false, v_min: -800.0, v_max: 0.0}
+    network: {hidden: [128, 128], standardize: false}
     optimizer: {learning_rate: 1.0e-3, final_rate_share: 0.1}
     replay: {batch_size: 128}

@@ -115,10 +115,16 @@ def _file_layer(file: Any, default: Any) -> Layer:
     return layer_of(name, Rank.USERS if is_choice else Rank.OURS, data)._replace(built_in=True)
 
 
-def in_order(layers: Sequence[Layer], names: Collection[str] = ()) -> list[Layer]:
-    """Sort layers from weak to strong, and add the `when` sections that apply."""
+def in_order(
+    layers: Sequence[Layer], names: Collection[str] = (), given: Mapping[str, Any] = {}
+) -> list[Layer]:
+    """Sort layers from weak to strong, and add the `when` sections that apply.
+
+    `given` has values that overrule the layers', as the defaults in a user's class do.
+    """
     layers = sorted(layers, key=lambda layer: layer.rank)
-    true = {"always", *names, *(f"{k}={v}".lower() for k, v in values_of(layers).items())}
+    values = values_of(layers) | dict(given)
+    true = {"always", *names, *(f"{key}={value}".lower() for key, value in values.items())}
 
     def with_sections(layer: Layer) -> Iterator[Layer]:
         yield layer

@@ -1,5 +1,6 @@
 """The user's own YAML: a preset of theirs, a folder of groups, or the config.yaml of a run."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from dqn_cli.records.checkpoint import read_checkpoint
 from dqn_cli.records.migrations import is_whole_config, upgrade_config
 from dqn_cli.records.run_folder import CHECKPOINTS, CONFIG, STATE, SUMMARY
 from dqn_cli.records.yaml_files import read_yaml
-from dqn_cli.settings import check, updated
+from dqn_cli.settings import as_json, check, updated
 from dqn_cli.training.settings import TrainConfig
 
 SECTIONS = {"env", "agent", "schedule", "checkpoint", "eval", "log"}  # A run's config has them all.
@@ -120,7 +121,8 @@ def _read_file(path: Path, trusted: bool, within: tuple[Path, ...] = ()) -> list
 def _as_config(values: dict[str, Any]) -> dict[str, Any]:
     """Nest the values of a file that may lack any key, as far as trust reads them."""
     short = {"env": "env.id"} | {group: f"{group}.name" for group in GROUPS}
-    named = {short[key]: values[key] for key in short if ":" in str(values.get(key))}
+    values = as_json(values)  # As they will be read: YAML's bytes become text.
+    named = {short[key]: values[key] for key in short if re.search(r":|\$\{", str(values.get(key)))}
     config = updated({"env": {"id": ""}}, {k: v for k, v in values.items() if "." in k} | named)
     env = {key: config["env"][key] for key in config["env"].keys() & {"id", "kwargs", "wrappers"}}
     return config | {"env": vars(check(GymSettings, env, section="env"))}

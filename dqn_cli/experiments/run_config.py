@@ -56,6 +56,7 @@ def new_config(layers: list[Layer], env: Environment) -> Composed:
         _check_target_period(config)
     owned = [key for key in overrides if _is_run_key(key) or assembly.has(key)]
     defaults = {key: f"the default of {cls.__name__}" for key, cls in assembly.defaults.items()}
+    defaults |= {key: f"implied by {cause}" for key, cause in assembly.implied.items()}
     keys = [key for key in RUN_KEYS if config.env.atari or not is_within(key, "env.atari")]
     keys += assembly.values
     sources = {key: defaults.get(key) or source_of(key, layers) or "the default" for key in keys}
@@ -84,8 +85,20 @@ def with_chosen_parts(
     return replace(config, parts=updated({}, assembly.values)), assembly
 
 
+def class_values(layers: Sequence[Layer]) -> dict[str, Any]:
+    with suppress(UsageError):  # `new_config` reports it.
+        return Assembly(Agent, merge(layers), None, _set_by_user(layers)).class_values
+    return {}
+
+
 def _set_by_user(layers: Sequence[Layer]) -> list[str]:
-    return [key for layer in layers if layer.rank > Rank.OURS_WHEN for key in layer.values]
+    """Within a layer, a part that is named beats one that a key implies."""
+    return [
+        key
+        for layer in layers
+        if layer.rank > Rank.OURS_WHEN
+        for key in sorted(layer.values, key=lambda key: key.endswith((".name", ".torso")))
+    ]
 
 
 def _is_derived(layer: Layer, value: Any) -> bool:

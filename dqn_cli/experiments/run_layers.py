@@ -59,7 +59,7 @@ def run_layers(users: Sequence[Layer]) -> tuple[list[Layer], Environment]:
         ours = [*read_choice("preset", _default_preset(env, values)), *ours]
     ours = [read_root("train"), *ours, *read_choice("env", env.file)]
     layers = [*ours, *(layer for layer in users if layer.rank > Rank.OURS)]
-    layers = in_order(layers, env.conditions)
+    layers = in_order(layers, env.conditions, _class_values(in_order(layers, env.conditions)))
     if env.kind != "atari":
         layers = [each.without(*ATARI_ONLY) if each.rank < Rank.INIT else each for each in layers]
 
@@ -134,6 +134,18 @@ def _check_keys(layer: Layer) -> None:
             check_key(key, keys)
     except UsageError as error:
         raise UsageError(f"In {layer.source}: {error}") from error
+
+
+def _class_values(layers: Sequence[Layer]) -> dict[str, Any]:
+    """Return the defaults in the user's own classes, which `when` sections must see too."""
+    values = values_of(layers)
+    if not any(
+        ":" in str(values.get(key)) for key in (*CLASS_KEYS.values(), "network.distribution")
+    ):
+        return {}
+    from dqn_cli.experiments.run_config import class_values
+
+    return class_values([layer.without("env", "preset") for layer in layers])
 
 
 def _default_preset(env: Environment, values: Mapping[str, Any]) -> str:

@@ -96,6 +96,8 @@ def _v1_choices(stored: dict[str, Any]) -> dict[str, str]:
         drifts = lookup(stored, "schedule.action_noise.reversion") != 1
         exploration = "ornstein_uhlenbeck" if drifts else "gaussian"
     torso = next(in_use, "flatten")
+    if torso == "module" and "features" in in_use:
+        torso = "module_on_features"
     return {"agent.name": agent, "network.torso": torso, "exploration.name": exploration}
 
 

@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from dqn_cli.agents.base import LOSS_KEY, AgentState, Metrics, only_allowed
 from dqn_cli.agents.dqn.parts import Carry, DQNParts
-from dqn_cli.agents.dqn.samples import Sample, for_each, make_samples
+from dqn_cli.agents.dqn.samples import Sample, batch_means, for_each, make_samples
 from dqn_cli.agents.target_network import Trailing
 from dqn_cli.envs.base import Timestep
 from dqn_cli.networks.values.base import Target
@@ -26,13 +26,14 @@ class Learner(NamedTuple):
     target: Trailing | None
     optimizer: optax.OptState
     average: Trailing | None
+    state: Any = None  # A subclass's own.
 
 
 class DQN(DQNParts):
     def init(self, weights: Weights) -> AgentState:
         target = self.target_network.init(weights, self.network.rounded)
         optimizer, average = self.optimizer.init(weights.trained), self.averaging.init(weights)
-        learner = Learner(weights, target, optimizer, average)
+        learner = Learner(weights, target, optimizer, average, self.init_state())
         return AgentState(learner, self.replay.init(), self.init_carry())
 
     def act(
@@ -52,21 +53,22 @@ class DQN(DQNParts):
         self, learner: Learner, memory: Any, step: Array, key: Array
     ) -> tuple[Learner, Any, Metrics]:
         """Sample a minibatch, and take a gradient step on its loss."""
-        online, target, optimizer, average = learner
+        online, target, optimizer, average, state = learner
         target = self.target_network.update_target(target, online, step, self.network.rounded)
         average = self.averaging.update(average, online, step)
 
         batch = self.replay.sample(memory, step, key)
         online = self.calibrate_inputs(online, batch)
         gradients, (priorities, metrics) = jax.grad(self.loss, has_aux=True)(
-            online.trained, online, target, batch, jax.random.fold_in(key, LOSS_KEY)
+            online.trained, online, target, batch, jax.random.fold_in(key, LOSS_KEY), step, state
         )
         params, optimizer = self.optimizer.apply_gradients(
             online.trained, gradients, optimizer, step
         )
 
         memory = self.replay.update_priorities(memory, batch, priorities)
-        return Learner(replace(online, trained=params), target, optimizer, average), memory, metrics
+        online, state = replace(online, trained=params), self.update_state(state, metrics)
+        return Learner(online, target, optimizer, average, state), memory, metrics
 
     def td_target(self, sample: Sample) -> Array:
         """y = r + γ max_a Q_target(s', a), or y = r where s' is terminal."""
@@ -98,12 +100,20 @@ class DQN(DQNParts):
         return {"q_mean": q, "q_max": q_max, "td_error": jnp.abs(td_target - q)}
 
     def loss(
-        self, params: Params, online: Weights, target: Trailing | None, batch: Batch, key: Array
+        self,
+        params: Params,
+        online: Weights,
+        target: Trailing | None,
+        batch: Batch,
+        key: Array,
+        step: Any = 0,
+        state: Any = None,
     ) -> tuple[Array, tuple[Array, Metrics]]:
         """Return the batch's mean loss, with its new priorities and its metrics."""
         online = replace(online, trained=params)
         q_target = self.target_network.weights(target, online) if target else None
         samples = make_samples(self.network, online, q_target, batch, key)
+        samples = samples._replace(step=step, state=state)
 
         td_targets = lax.stop_gradient(for_each(self.td_target, samples))
         td_losses = for_each(self.td_loss, samples, td_targets)
@@ -113,6 +123,5 @@ class DQN(DQNParts):
 
         td_errors = td_targets - for_each(lambda sample: sample.q_taken, samples)
         priorities = self.network.output.priority(td_losses, td_errors).mean(axis=1)
-        metrics = for_each(self.metrics, samples, td_targets)
-        metrics = {name: x.mean(where=batch.real[:, None]) for name, x in metrics.items()}
+        metrics = batch_means(for_each(self.metrics, samples, td_targets), batch)
         return loss, (priorities, {"loss": loss} | metrics | margin_metrics)

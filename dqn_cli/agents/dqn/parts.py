@@ -47,6 +47,14 @@ class DQNParts(LearnsFromDemos):
     def init_weights(self, key: Array) -> Weights:
         return self.network.init(key)
 
+    def init_state(self) -> Any:
+        """Return a pytree that a subclass wants in each sample, as `sample.state`."""
+        return None
+
+    def update_state(self, state: Any, metrics: Metrics) -> Any:
+        """Return it after an update, given the batch's means of `metrics`."""
+        return state
+
     def init_carry(self) -> Carry:
         network, num_envs = self.network, self.run.num_envs
         head = jnp.zeros(num_envs, jnp.int32) if network.head.count > 1 else None

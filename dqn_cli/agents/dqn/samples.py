@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dqn_cli.agents.base import only_allowed
+from dqn_cli.agents.base import LOSS_KEY, Metrics, only_allowed
+from dqn_cli.errors import UsageError
 from dqn_cli.networks.q_network import Outputs, Past, QNetwork
 from dqn_cli.networks.weights import Weights
 from dqn_cli.replay.replay import Batch
@@ -30,6 +31,9 @@ class Sample(NamedTuple):
     outputs_t: Array  # [actions, size]; the target network's.
     fractions: Array  # [size]
     clip_weight: Array  # []
+    key: Array  # This transition's own, for a target or a loss that is random.
+    step: Any = 0  # [] int32; the run's count of steps.
+    state: Any = None  # What `init_state` and `update_state` keep.
 
     @property
     def q_taken(self) -> Array:
@@ -38,8 +42,21 @@ class Sample(NamedTuple):
 
 def for_each(function: Callable[..., Any], samples: Sample, *arguments: Array) -> Any:
     """Apply a function of one sample to all of them, and return [batch, heads]."""
-    by_head: Any = Sample(None, 0, 0, 0, 0, 0, 0, None, None)  # type: ignore[arg-type]
-    return jax.vmap(jax.vmap(function, (by_head, *[0] * len(arguments))))(samples, *arguments)
+    by_row: Any = Sample._make([0] * len(samples))._replace(step=None, state=None)
+    by_head = by_row._replace(transition=None, fractions=None, clip_weight=None, key=None)
+    rest = [0] * len(arguments)
+    return jax.vmap(jax.vmap(function, (by_head, *rest)), (by_row, *rest))(samples, *arguments)
+
+
+def batch_means(metrics: Metrics, batch: Batch) -> Metrics:
+    """Average each [batch, heads] over the rows that are not padding."""
+    for name, values in metrics.items():
+        if values.ndim != 2:
+            raise UsageError(
+                f"The metric {name!r} has the shape {values.shape[2:]}. Return one number for "
+                "each sample, such as its mean."
+            )
+    return {name: values.mean(where=batch.real[:, None]) for name, values in metrics.items()}
 
 
 def make_samples(
@@ -70,6 +87,7 @@ def make_samples(
         outputs_t=target_t.values,
         fractions=online_tm1.fractions,
         clip_weight=batch.clip_weights,
+        key=jax.random.split(jax.random.fold_in(key, LOSS_KEY), len(batch.rows)),
     )
 
 

@@ -26,6 +26,7 @@ class Torso(Part):
         "impala": "dqn_cli.networks.torsos.convolutional:Impala",
         "features": "dqn_cli.networks.torsos.features:FixedFeatures",
         "module": "dqn_cli.networks.torsos.base:OwnModule",
+        "module_on_features": "dqn_cli.networks.torsos.features:ModuleOnFeatures",
     }
     chosen_by: ClassVar = {
         "network.convolutions": "convolutional",

@@ -49,6 +49,8 @@ class Convolutional(_ImageTorso):
 
     def check(self) -> None:
         super().check()
+        if not self.convolutions:
+            raise UsageError("This torso needs network.convolutions, such as [[16,8,4],[32,4,2]].")
         height, width = self.run.spaces.blank.image.shape[2:]
         side = min(height, width)
         for _, size, stride in self.convolutions:
@@ -80,6 +82,11 @@ class Impala(_ImageTorso):
     impala: tuple[PositiveCount, ...] = ()  # The channels of each stage.
     impala_pool: Count = 0  # The side that the output is max-pooled to, or 0.
     spectral_norm: bool = False  # On the residual convolutions.
+
+    def check(self) -> None:
+        super().check()
+        if not self.impala:
+            raise UsageError("This torso needs network.impala, such as [16,32,32].")
 
     def convolve(self, x: Array, scale: float) -> Array:
         precision, activate = self.run.precision, self.layers.activate

@@ -11,7 +11,7 @@ from pydantic import Field
 from dqn_cli.envs.observations import Observation
 from dqn_cli.errors import UsageError
 from dqn_cli.networks.scaling import Scaling
-from dqn_cli.networks.torsos.base import Torso
+from dqn_cli.networks.torsos.base import OwnModule, Torso, flatten
 from dqn_cli.parts import Key
 
 TILINGS = 8
@@ -45,6 +45,19 @@ class FixedFeatures(Torso):
 
     def features(self, observation: Observation) -> Array:
         return fixed_features(observation.vector, self.basis, self.feature_size)
+
+
+class ModuleOnFeatures(FixedFeatures, OwnModule):
+    learns = True
+
+    scaling: Scaling  # type: ignore[assignment]
+
+    def check(self) -> None:
+        FixedFeatures.check(self)
+        OwnModule.check(self)
+
+    def features(self, observation: Observation) -> Array:
+        return flatten(self.encode(None, super().features(observation)))
 
 
 def fixed_features(x: Array, basis: str, size: int) -> Array:
