@@ -126,6 +126,10 @@ def test_a_field_can_be_swept_and_a_metric_is_logged_and_drawn(dqn):
     status, out, _ = dqn("report runs")
     assert (status, "agent.value_cost=1" in out) == (0, True)
     assert list(Path("runs/report").glob("*action_gap*.png"))
+    again = f"train -m {words} agent.value_cost=0,1 out=runs"
+    assert "other code" not in dqn(again).out
+    Path("regularised.py").write_text(FILES["regularised"].replace("+ self", "- self"))
+    assert dqn(again).out.count("finished before, other code") == 2
 
 
 def test_a_default_in_the_class_beats_the_preset_and_the_command_line_beats_it(dqn):

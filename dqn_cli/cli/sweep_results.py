@@ -23,6 +23,7 @@ def job_json(outcome: Outcome) -> Json:
         "overrides": job.point,
         "status": outcome.status,
         "skipped": outcome.skipped,
+        "other_code": job.ran_other_code(),
         "error": outcome.error,
         "log": str(job.log),
         "summary": job.summary() or None,
@@ -50,6 +51,10 @@ def closing_text(folder: Path, jobs: Sequence[Json], trials: Sequence[Json], sta
     lines = [printable(error) for error in errors[:SHOWN_FAILURES]]
     if len(errors) > SHOWN_FAILURES:
         lines.append(f"format=json lists {len(errors) - SHOWN_FAILURES} more failures.")
+    if any(job["other_code"] for job in jobs):
+        lines.append(
+            "Your code has changed since some jobs ran. To repeat them, pass another out=."
+        )
     counts = Counter(job["status"] for job in jobs)
     rows = {"Jobs": ", ".join(f"{count} {name}" for name, count in counts.items()) or "none ran"}
     if status == "interrupted" or counts.keys() & {"interrupted", "waiting"}:
@@ -59,7 +64,11 @@ def closing_text(folder: Path, jobs: Sequence[Json], trials: Sequence[Json], sta
 
 
 def _cells(job: Json) -> list[str]:
-    summary, status = job["summary"], job["status"] + " before" * job["skipped"]
+    summary, status = job["summary"], job["status"]
+    if job["skipped"]:
+        status += " before"
+    if job["other_code"]:
+        status += ", other code"
     if not summary:
         return [job["name"], status, "", "", "", ""]
     last = summary["eval"] if job["status"] == "finished" else None

@@ -12,6 +12,8 @@ from dqn_cli.records.sweep_definition import Definition
 from dqn_cli.settings import flatten_config
 from dqn_cli.training.settings import TRAINING_EPISODES, TrainConfig
 
+PART_CHOICES = {"agent", "network", "network.distribution", "exploration"}
+
 
 class Configs:
     """Composing a config takes a tenth of a second, so the seeds of a setting share one."""
@@ -24,7 +26,9 @@ class Configs:
         try:
             return self._at(point)
         except UsageError as error:
-            raise in_job(point, error) from error
+            is_parts_key = "Unknown key" in str(error) and point.keys() & PART_CHOICES
+            hint = " If only some jobs have that key, sweep them apart." if is_parts_key else ""
+            raise in_job(point, f"{error}{hint}") from error
 
     def _at(self, point: Mapping[str, str]) -> TrainConfig:
         words = self._request.words(point)

@@ -16,6 +16,7 @@ from dqn_cli.records.run_folder import (
     write_summary,
 )
 from dqn_cli.records.sweep_definition import OWN
+from dqn_cli.records.user_code import code_digest
 from dqn_cli.training.progress import Progress
 from dqn_cli.training.settings import TrainConfig
 
@@ -51,6 +52,11 @@ class Job:
         summary = self.summary()
         evaluated_at = (summary.get("eval") or {}).get("steps")
         return summary.get("status") == "finished" and evaluated_at == summary["steps"]
+
+    def ran_other_code(self) -> bool:
+        """Whether the user's own code has been edited since some of its steps."""
+        versions = self.summary().get("code")
+        return bool(versions) and versions != [code_digest(self.config.to_json())]
 
     def post(self, progress: Progress) -> None:
         """Tell the sweep how far this job has come. A file reaches it from any node."""
