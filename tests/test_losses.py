@@ -204,7 +204,7 @@ def test_the_loss_matches_the_twin(kind, variant):
     transitions = Transition(before, action, rewards, steps, terminated, after)
     online, target = 2 * random.normal(size=(2, 2, size, 2, actions, atoms))
     fractions, weights = random.random((size, atoms), np.float32), random.random(size)
-    batch = Batch(transitions, weights, np.ones(size), *[None] * 4)
+    batch = Batch(transitions, weights, np.ones(size), None, np.arange(size), None, None)
     agent = bare_dqn(lookup_network(OUTPUTS[kind], 2, fractions), gamma=0.8, **VARIANTS[variant])
     target = None if variant == "no_target" else target
 
@@ -228,7 +228,7 @@ def test_a_clip_weight_applies_before_the_error_is_clipped():
     ones, rewards, weights = np.ones(2, int), np.array([[8.0], [2.0]]), np.array([0.5, 0.25])
     before, after = Observation(vector=0 * ones), Observation(vector=ones)
     transitions = Transition(before, 0 * ones, rewards, ones, ones > 0, after)
-    batch = Batch(transitions, weights, weights, *[None] * 4)
+    batch = Batch(transitions, weights, weights, None, np.arange(2), None, None)
     gradient_of = jax.jit(jax.grad(partial(loss_and_priorities, agent), has_aux=True))
     gradient, _ = gradient_of(jnp.zeros((2, 2, 1, 2, 1)), None, batch)
     np.testing.assert_allclose(gradient[0, :, 0, 0, 0], [-1 / 2, -1 / 4])
