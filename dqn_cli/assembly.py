@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import MISSING
 from difflib import get_close_matches
 from types import CodeType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from dqn_cli.errors import UsageError, suggest
 from dqn_cli.imports import import_object
@@ -55,7 +55,7 @@ class Assembly(Generic[P]):
 
     def known_keys(self) -> list[str]:
         """List the keys of the chosen parts, and of those that could have been chosen."""
-        others = (key for left_out, _ in self._left_out for key, _ in _keys_in(left_out))
+        others = (key for left_out, _ in self._left_out for key, *_ in _keys_in(left_out))
         return list(dict.fromkeys([*self.values, *others]))
 
     def check_no_effect(self, key: str, value: Any) -> None:
@@ -63,7 +63,7 @@ class Assembly(Generic[P]):
         owners = [
             (need, default)
             for left_out, need in self._left_out
-            for own, default in _keys_in(left_out)
+            for own, default, _ in _keys_in(left_out)
             if is_within(key, own)
         ]
         if not owners or any(value == default and default in OFF for _, default in owners):
@@ -126,7 +126,7 @@ class Assembly(Generic[P]):
         """`learning_rate = 0.1` in an agent's class is a new key, and not the optimiser's."""
         name = key.rpartition(".")[2]
         namesakes = [other for other in self.values if other.endswith(f".{name}") and other != key]
-        if not namesakes or key in all_keys(self._kind):
+        if not namesakes or key in key_types(self._kind):
             return
         with suppress(OSError, TypeError):  # A notebook has no source.
             if f".{name}" not in inspect.getsource(sys.modules[cls.__module__]):
@@ -188,22 +188,23 @@ def find_class(kind: type[P], name: str) -> type[P]:
     return cls
 
 
-def all_keys(kind: type[Part]) -> list[str]:
-    """List the keys of every choice of ours."""
-    return list(dict.fromkeys(key for key, _ in _keys_in(kind)))
+def key_types(kind: type[Part]) -> dict[str, Any]:
+    """Return the type of each key of every choice of ours."""
+    return {key: hint for key, _, hint in _keys_in(kind)}
 
 
-def _keys_in(holder: type[Part] | str | Field) -> Iterator[tuple[str, Any]]:
-    """Yield each key that a class or a field can have, with its default."""
+def _keys_in(holder: type[Part] | str | Field) -> Iterator[tuple[str, Any, Any]]:
+    """Yield each key that a class or a field can have, with its default and its type."""
     if isinstance(holder, Field):
         if not holder.part:
-            yield holder.key, MISSING if holder.default is MISSING else as_json(holder.default)
+            default = MISSING if holder.default is MISSING else as_json(holder.default)
+            yield holder.key, default, holder.type
             return
         if holder.optional and not holder.needs:
-            yield holder.key, False
+            yield holder.key, False, bool
         holder = holder.part
     cls: Any = import_object(holder) if isinstance(holder, str) else holder
     if "choices" in vars(cls):
-        yield cls.choice_key, next(iter(cls.choices))
+        yield cls.choice_key, next(iter(cls.choices)), Literal[tuple(cls.choices)]
     for inner in cls.choices.values() if "choices" in vars(cls) else fields_of(cls):
         yield from _keys_in(inner)

@@ -1,14 +1,13 @@
 """The keys that `dqn train` takes, and Hydra's flags for some of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from typing import Any, Literal
 
+from dqn_cli.assembly import key_types
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.catalogue import GROUPS
 from dqn_cli.experiments.overrides import is_key, keys_named, leaf_keys, leaf_types, split_overrides
-from dqn_cli.imports import import_object
-from dqn_cli.parts import fields_of
 from dqn_cli.settings import settings
 from dqn_cli.training.settings import PART_SECTIONS, TrainConfig
 
@@ -50,22 +49,7 @@ def part_types() -> dict[str, Any]:
     """Return the type of each key of all our parts. This waits for JAX."""
     from dqn_cli.agents.base import Agent
 
-    return dict(_types_in(Agent))
-
-
-def _types_in(cls: Any) -> Iterator[tuple[str, Any]]:
-    if "choices" in vars(cls):
-        yield cls.choice_key, Literal[tuple(cls.choices)]
-        for path in cls.choices.values():
-            yield from _types_in(import_object(path))
-        return
-    for field in fields_of(cls):
-        if not field.part:
-            yield field.key, field.type
-            continue
-        if field.optional and not field.needs:
-            yield field.key, bool
-        yield from _types_in(field.part)
+    return key_types(Agent)
 
 
 def split_train_words(words: Sequence[str], *more_keys: str) -> dict[str, str]:
