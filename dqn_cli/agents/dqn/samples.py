@@ -87,7 +87,7 @@ def make_samples(
         outputs_t=target_t.values,
         fractions=online_tm1.fractions,
         clip_weight=batch.clip_weights,
-        key=jax.random.split(jax.random.fold_in(key, LOSS_KEY), len(batch.rows)),
+        key=jax.random.split(jax.random.fold_in(key, LOSS_KEY), len(batch.weights)),
     )
 
 
