@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test crash-test test-slurm lint bench bench-gpu reproduce lock
+.PHONY: setup demo test crash-test test-slurm lint bench bench-suite bench-gpu reproduce lock
 
 setup: $(INSTALLED)
 
@@ -53,6 +53,13 @@ bench: setup
 	$(BIN)/python benchmarks/waits.py
 	$(BIN)/python benchmarks/presets.py
 	$(BIN)/python benchmarks/sweep.py
+
+# flappy-bird-gymnasium asks for pygame, which would overwrite pygame-ce.
+bench-suite: setup
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock \
+		bsuite==0.3.6 minatar==1.0.15 minigrid==3.4.0
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps flappy-bird-gymnasium==0.4.0
+	cd benchmarks && ../$(BIN)/python -m suite $(ARGS)
 
 CUDA ?= cuda13
 
