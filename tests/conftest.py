@@ -18,6 +18,15 @@ if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {cores[int(os.environ["PYTEST_XDIST_WORKER"][2:]) % len(cores)]})
 
 
+def compile_quickly(on):
+    """Most tests compile much and run little. Their commands must compile in the same way."""
+    jax.config.update("jax_disable_most_optimizations", on)
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(int(on))
+
+
+compile_quickly(True)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shared_compile_cache(tmp_path_factory):
     """One for all tests and their commands. Parallel workers have sibling folders."""
@@ -50,11 +59,11 @@ def no_process_left():
 
 
 @pytest.fixture
-def quick_compiles():
-    """For tests that compile much and run little."""
-    jax.config.update("jax_disable_most_optimizations", True)
+def optimised():
+    """Compile as users do, for the tests that hold the optimised code to its answers."""
+    compile_quickly(False)
     yield
-    jax.config.update("jax_disable_most_optimizations", False)
+    compile_quickly(True)
 
 
 class Outcome(NamedTuple):

@@ -29,8 +29,6 @@ from dqn_cli.replay.storage import init_storage, store
 from dqn_cli.replay.windows import read_transitions
 from dqn_cli.training import policy
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 CASES = int(os.environ.get("DQN_SPACES", "20"))
 STEPS, HEIGHT, WIDTH = 3, 36, 38
 WHOLE = [bool, np.uint8, np.int8, np.int16, np.uint16, np.int32, np.int64, np.uint64]

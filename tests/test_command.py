@@ -24,6 +24,7 @@ def own_labels(log):
     return [line.split()[0] for line in log.splitlines() if line and "% " not in line]
 
 
+@pytest.mark.usefixtures("optimised")
 def test_a_real_atari_run_trains_evaluates_and_loads():
     train = start_dqn(
         "train env=breakout env.num_envs=2 schedule.total_steps=600 "

@@ -65,7 +65,7 @@ def test_a_torn_entry_in_the_cache_is_replaced(tmp_path, share):
         ("replay.batch_size=8 env.num_envs=4096 replay.capacity=1e6", "env.num_envs=4096"),
     ],
 )
-def test_activations_that_do_not_fit_are_refused(monkeypatch, quick_compiles, text, key):
+def test_activations_that_do_not_fit_are_refused(monkeypatch, text, key):
     monkeypatch.setattr(planning, "device_limit_bytes", lambda: 2 * GIB)
     planned = plan(f"env=cartpole network.hidden=[100000] precision=float32 {text}")
     assert planned.total_bytes > int(key.partition("=")[2]) * 100_000 * 4  # One layer's output.
@@ -86,7 +86,7 @@ def traces(monkeypatch):
     return traced
 
 
-def test_sizing_a_run_adds_no_trace(dqn, quick_compiles, traces):
+def test_sizing_a_run_adds_no_trace(dqn, traces):
     assert dqn(f"train {TINY}").status == 0
     assert sorted(traces) == ["act", "learn"]
 
@@ -97,7 +97,7 @@ def test_a_sweep_sizes_settings_of_one_shape_once(traces):
     assert traces.count("learn") == 2
 
 
-def test_memory_that_runs_out_all_the_same_is_no_traceback(dqn, quick_compiles, monkeypatch):
+def test_memory_that_runs_out_all_the_same_is_no_traceback(dqn, monkeypatch):
     monkeypatch.setattr(Runner, "act", lambda *_: jnp.zeros(2**50, jnp.uint8).block_until_ready())
     status, _, err = dqn(f"train {TINY}")
     assert (status, "ran out of memory" in err) == (1, True)

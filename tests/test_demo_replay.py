@@ -14,8 +14,6 @@ from dqn_cli.replay.priorities import Prioritization
 from dqn_cli.replay.replay import Replay
 from dqn_cli.replay.sequences import Sequences
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 OWN, SHOWN = 6, 2  # Of a batch of 8.
 
 

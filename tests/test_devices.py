@@ -13,8 +13,6 @@ from dqn_cli.training import device
 from dqn_cli.training import plan as planning
 from dqn_cli.training.runner import Runner
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 GIB = 2**30
 NARROW = "env=breakout env.num_envs=2 network.convolutions=[[4,12,12]] network.hidden=[8]"
 

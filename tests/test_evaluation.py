@@ -12,8 +12,6 @@ import dqn_cli
 from dqn_cli.envs.protocols import make_protocol
 from dqn_cli.training.evaluation import evaluate
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 SHORT = "network.hidden=[8] schedule.total_steps=200 eval.every_steps=0"
 
 

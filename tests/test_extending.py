@@ -105,7 +105,6 @@ def test_mellowmax_takes_at_most_20_lines_and_learns_its_own_fixed_point(dqn):
     np.testing.assert_allclose(dqn_cli.load("run").q_values([1]), np.arange(3) + soft, atol=0.12)
 
 
-@pytest.mark.usefixtures("quick_compiles")
 @pytest.mark.parametrize("command", SINGLE_RUNS)
 def test_each_example_keeps_the_contract(command):
     check_contract(*command.split()[2:], "network.hidden=[8]")
@@ -156,7 +155,6 @@ def test_a_class_and_its_defaults_are_never_overruled_in_silence(words, expected
     assert {key: settled.get(key) for key in expected} == expected
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_a_sample_has_the_step_and_the_agents_own_state(dqn):
     words = "schedule.total_steps=300 schedule.warmup_steps=100 network.hidden=[8]"
     updates = dqn(f"train {LOOP} agent=odd:Counting {words} out=run format=json").json["updates"]
@@ -187,13 +185,11 @@ def test_a_mistake_with_an_own_part_gets_a_message(dqn, words, message):
     assert (status, message in err) == (2, True), err
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_the_contract_finds_state_that_is_kept_outside_the_agents():
     with pytest.raises(AssertionError, match="A resumed run ends with another"):
         check_contract("env=cartpole", "exploration=odd:Leaky", "network.hidden=[8]")
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_the_contract_finds_a_forbidden_action():
     with pytest.raises(AssertionError, match="mask forbids"):
         check_contract("env=toy_envs:Masked-v0", "exploration=odd:Warm", "network.hidden=[8]")
@@ -214,7 +210,6 @@ def test_a_class_in_disguise_needs_trust_too(dqn, text):
     assert (status, "trust=true" in err, "mellow" in sys.modules) == (2, True, False)
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_a_strangers_class_is_imported_only_once_it_is_trusted(dqn):
     words = f"{LOOP} agent=mellow:Mellowmax schedule.total_steps=100"
     assert dqn(f"train {words} out=run").status == 0

@@ -142,6 +142,7 @@ def test_a_containers_memory_limit_is_found(tmp_path, membership, file):
     assert list(cgroup_limits(tmp_path)) == [123]
 
 
+@pytest.mark.usefixtures("optimised")
 def test_a_run_killed_at_random_moments_ends_with_the_unbroken_runs_weights(dqn):
     """Its frames go to disk in blocks, and many of the kills land in a save."""
     text = (

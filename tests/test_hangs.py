@@ -17,8 +17,6 @@ from dqn_cli.envs import hosts
 from dqn_cli.sweeps.jobs import OWN, Job
 from dqn_cli.training import watchdog
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 TRAIN = f"train {MOODY} checkpoint.every_steps=0"
 PLACE = r" \(.*moody_envs.py, line \d+\)"
 

@@ -33,8 +33,6 @@ from dqn_cli.settings import updated
 from dqn_cli.training.make_agent import run_of
 from dqn_cli.training.plan import Scratch, make_plan
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 class Camera(gymnasium.Env):
     """It is only looked at. With an image and a vector, both kinds of scaling have work to do."""

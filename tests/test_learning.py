@@ -56,6 +56,7 @@ def test_clipping_changes_the_targets_and_not_the_scores(dqn):
     np.testing.assert_allclose(loop_q_values(), 10, atol=0.01)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_the_default_solves_cartpole(dqn):
     assert dqn("train env=cartpole format=json").json["eval"]["mean_return"] >= 475
 

@@ -27,8 +27,6 @@ from dqn_cli.networks.weights import Fixed, Weights
 from dqn_cli.replay.replay import Batch
 from dqn_cli.replay.windows import Transition
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 def bare_dqn(network=None, **values):
     """The maths needs neither a run, nor a replay, nor an optimiser."""

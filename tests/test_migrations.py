@@ -17,8 +17,6 @@ from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.records.run_folder import config_text, read_config
 from dqn_cli.settings import updated
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 RUNS = TESTS / "fixtures" / "v0.4.0"
 
 

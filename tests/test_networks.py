@@ -119,6 +119,7 @@ def test_contrast_filters_ignore_overall_brightness():
 
 
 @pytest.mark.parametrize("precision", TOLERANCE)
+@pytest.mark.usefixtures("optimised")
 def test_the_network_matches_a_plain_twin(precision):
     network, weights = pong_network("preset=nature network.dueling=true", precision)
     params = weights.trained

@@ -22,8 +22,6 @@ from dqn_cli.errors import EnvError, UsageError
 from dqn_cli.experiments.train_jobs import train_job
 from dqn_cli.records.migrations import upgrade_spaces
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 SMALL = "network.hidden=[4] schedule.total_steps=200"
 FLATTEN = "env.wrappers=[gymnasium.wrappers.FlattenObservation]"
 STACK = "env.wrappers=[{_target_:gymnasium.wrappers.FrameStackObservation,stack_size:2}]"

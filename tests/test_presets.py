@@ -9,8 +9,6 @@ import dqn_cli
 from dqn_cli.api import check_contract
 from dqn_cli.experiments.catalogue import choices
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 # Real Atari with every part of the preset, at sizes that keep the test short.
 ATARI = "env=breakout env.num_envs=2 replay.batch_size=2 schedule.steps_per_update=8"
 NARROW = "network.convolutions=[[4,12,12]] network.hidden=[8]"

@@ -12,8 +12,6 @@ from dqn_cli.replay.replay import Replay
 from dqn_cli.replay.sampling import Draw
 from dqn_cli.replay.windows import starts_a_transition
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 put, find = jax.jit(sum_tree.put), jax.jit(sum_tree.find)
 
 

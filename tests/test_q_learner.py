@@ -16,8 +16,6 @@ from dqn_cli.replay.transfer import rows_since
 from dqn_cli.training.programs import MAX_BURST
 from dqn_cli.training.runner import Runner
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 @pytest.mark.parametrize(
     ("preset", "denominator"),

@@ -18,8 +18,6 @@ from dqn_cli.errors import UsageError
 from dqn_cli.records import checkpoint
 from dqn_cli.records.atomic import write_atomically
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 FIXTURES = Path(__file__).parent / "fixtures"
 
 

@@ -14,8 +14,6 @@ from dqn_cli.records.checkpoint import list_checkpoints
 from dqn_cli.records.state import read_state
 from dqn_cli.replay import transfer
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 def curve(run, tag):
     return [(event.step, event.value) for event in events(run).Scalars(tag)]

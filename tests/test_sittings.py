@@ -22,8 +22,6 @@ from dqn_cli.training import recorder, scoring
 from dqn_cli.training.progress import Progress
 from dqn_cli.training.runner import Runner
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 TRAIN = f"train {MOODY} checkpoint.every_steps=0"
 
 
