@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test crash-test test-slurm lint bench bench-suite bench-gpu reproduce lock
+.PHONY: setup demo test test-all crash-test test-slurm lint bench bench-suite bench-gpu reproduce lock
 
 setup: $(INSTALLED)
 
@@ -34,6 +34,9 @@ demo: setup
 	@echo "To use dqn in this shell: source $(BIN)/activate"
 
 test: setup
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m 'not long'
+
+test-all: setup
 	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
 
 crash-test: setup

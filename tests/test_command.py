@@ -51,6 +51,7 @@ def test_a_real_atari_run_trains_evaluates_and_loads():
         policy.act(np.zeros((84, 84, 4), np.uint8))
 
 
+@pytest.mark.long
 def test_libraries_make_no_noise():
     """Acrobot sets off a NumPy warning, and Box2D brings in pygame, which prints a greeting."""
     for env in ("acrobot", "lunar_lander"):

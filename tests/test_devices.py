@@ -24,6 +24,7 @@ NARROW = "env=breakout env.num_envs=2 network.convolutions=[[4,12,12]] network.h
         "env=Taxi-v4 preset=pqn env.num_envs=2 network.hidden=[8] replay.batch_size=4",
     ],
 )
+@pytest.mark.long
 def test_a_replay_teaches_the_same_on_the_host_and_moves_at_a_resume(dqn, monkeypatch, text):
     monkeypatch.setattr(transfer, "PIECE_BYTES", 100_000)  # So that the replay takes many blocks.
     train = f"train {text} schedule.total_steps=400 eval.every_steps=0 checkpoint.every_steps=0"

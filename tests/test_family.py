@@ -4,6 +4,8 @@ import family
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.long
+
 
 def test_double_removes_the_overestimate():
     plain, double = (family.overestimate(0, double) for double in (False, True))

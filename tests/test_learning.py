@@ -40,7 +40,7 @@ def test_loop_reaches_ten_with_the_same_updates_for_any_number_of_envs(dqn, num_
     ],
 )
 def test_loop_reaches_ten_with_every_switch(dqn, text):
-    assert dqn(f"{KNOWN} {text}").status == 0
+    assert dqn(f"{KNOWN} replay.batch_size=14 {text}").status == 0
     np.testing.assert_allclose(loop_q_values(), 10, atol=0.05)
 
 

@@ -28,6 +28,7 @@ from dqn_cli.errors import UsageError
         ("tiny", "discrete"),
     ],
 )
+@pytest.mark.long
 def test_other_spaces_learn_and_load(dqn, form, actions):
     text = f"env.kwargs.form={form} env.kwargs.actions={actions} schedule.total_steps=1500"
     assert dqn(f"train env=toy_envs:Cue-v0 {text} out=run").status == 0

@@ -177,6 +177,7 @@ def test_an_atari_frame_is_stored_once_as_bytes():
     assert 84 * 84 < size / 1_000_000 < 84 * 84 + 12
 
 
+@pytest.mark.long
 def test_rows_past_two_to_the_31_elements_are_stored_read_and_saved_in_their_places():
     spaces = Spaces(Box(0, 255, (4, 84, 84), np.uint8), Discrete(4), frame_stack=4)
     storage = jax.jit(lambda: init_storage(spaces, 2, 310_000))()

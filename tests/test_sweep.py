@@ -37,6 +37,7 @@ def compile_once(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
+@pytest.mark.long
 def test_a_sweep_that_is_interrupted_and_then_killed_ends_as_a_single_run_does(dqn, monkeypatch):
     command, job = f"{GATED} out=a,b format=json", Path("a,b/seed=0")
     Path("slow").touch()

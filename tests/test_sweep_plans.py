@@ -153,6 +153,7 @@ def test_a_sweep_without_its_flag_is_told_so(dqn, words):
     assert "add -m" in dqn(f"train {words}").err
 
 
+@pytest.mark.long
 def test_a_job_that_cannot_fit_is_named():
     words = ["env=cartpole", "network.hidden=[8],[1000000,1000000]"]
     refusal = measure(Grid(sweep_request(words), print).samples, True, lambda: False)
