@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Discrete
 
 from suite.operations import Maintenance, Queue, Stock
 
+FIRST_EPISODE_SEED = 10**6
 FLAPPY_STEPS = 1_000
 MINATAR_STEPS = 5_000  # Some of its games can go on for ever.
 
@@ -135,7 +136,7 @@ def mean_return(name: str, act: Callable, episodes: int) -> float:
     """Every policy plays the same seeded episodes."""
     env, returns = globals()[name](), []
     for episode in range(episodes):
-        observation, _ = env.reset(seed=10**6 + episode)
+        observation, _ = env.reset(seed=FIRST_EPISODE_SEED + episode)
         total, over = 0.0, False
         while not over:
             observation, reward, terminated, truncated, info = env.step(act(observation))

@@ -57,7 +57,7 @@ def best(name: str) -> tuple[float, str]:
         return sum(env.step(0)[1] for _ in range(tasks.FLAPPY_STEPS)), "optimum"
     rewards = []
     for episode in range(EPISODES):
-        env.reset(seed=10**6 + episode)
+        env.reset(seed=tasks.FIRST_EPISODE_SEED + episode)
         rewards.append(shortest_way(env))
     return fmean(rewards), "optimum"
 
