@@ -23,5 +23,14 @@ replay:
   importance_steps: ${schedule.total_steps}
 checkpoint:
   every_steps: ${fit:250_000,0.1}
+eval:
+  finalist_steps: ${fit:1_000_000,0.1}
 log:
   every_steps: ${fit:2_000,0.02}
+
+when:
+  vector: &ends_with_its_score
+    eval: {finalists: 1}
+  pixels: *ends_with_its_score
+  eval.every_steps=0:
+    eval: {finalists: 0}

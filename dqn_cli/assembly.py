@@ -140,7 +140,8 @@ class Assembly(Generic[P]):
         name = self._read(kind, key, str, fallback)
         for set_key in self._set_by_user:
             implied = next((n for k, n in kind.chosen_by.items() if is_within(set_key, k)), None)
-            is_off = lookup(self._config, set_key, None) in (None, [], "none")
+            value = lookup(self._config, set_key, None)
+            is_off = value is False or value in (None, [], "none")
             if set_key == key:
                 name = lookup(self._config, key, name)
                 self.implied.pop(key, None)

@@ -2,7 +2,7 @@
 # Deep Q-learning from demonstrations. Source: Hester et al. 2018, at sizes for a laptop.
 # docs/demonstrations.md lists the departures.
 defaults:
-  - /sizes/small_tasks
+  - /sizes/classic_tasks
 
 env:
   num_envs: 32

@@ -59,6 +59,8 @@ when:
 
   # Outside Atari, sizes/small_tasks.yaml gives what these sections leave out.
   pixels:
+    agent: {loss: squared, cut_traces: true}
+    eval: {finalists: 6}
     network:
       torso: convolutional
       convolutions: [[16, 8, 4], [32, 4, 2]]
@@ -71,13 +73,47 @@ when:
       steps_per_update: 8
       target_period_steps: ${fit:1_000,0.25}
       epsilon: {end: 0.01}
+
+  # One recipe for every other task. docs/algorithms.md says what each part is for.
   vector:
-    optimizer: {eps: 1.0e-6}
-  acrobot:
-    agent: {n_step: 5}
-  cartpole:
-    agent: {n_step: 10, huber_delta: 1.0}
-  lunar_lander:
-    agent: {double: true, loss: squared}
-  mountain_car:
-    agent: {loss: squared}
+    env: {num_envs: 16}
+    eval: {finalists: 6}
+    agent:
+      loss: squared
+      double: true
+      n_step: 8
+      cut_traces: true
+      average_steps: ${fit:40_000,0.04}
+    network:
+      hidden: [96, 96, 96]
+      rms_norm: true
+      reward_size: 20.0
+    exploration:
+      novelty: 8.0
+      novelty_steps: ${fit:1_000_000,0.5}
+    optimizer:
+      learning_rate: 2.0e-3
+      final_rate_share: 0.02
+      decoupled_decay: 0.25
+      eps: 1.0e-6
+    replay:
+      capacity: ${fit:500_000,1}
+      batch_size: 128
+    schedule:
+      steps_per_update: 4
+      steps_per_round: ${fit:64,0.005}
+      target_period_steps: ${fit:128,0.01}
+      epsilon:
+        steps: ${fit:100_000,0.2}
+  grid:
+    agent: {double: false}
+    schedule:
+      steps_per_update: 16
+      steps_per_round: ${fit:128,0.005}
+      target_period_steps: ${fit:512,0.01}
+      epsilon:
+        end: 0.01
+        steps: ${fit:100_000,0.1}
+
+  eval.every_steps=0:
+    eval: {finalists: 0}

@@ -1,9 +1,5 @@
 # @package _global_
 # Q-learning with a weighted sum of fixed features, one step at a time.
-defaults:
-  - /sizes/returns
-  - _self_
-
 env:
   num_envs: 8
 agent:
@@ -15,6 +11,9 @@ network:
   features: tiles
   hidden: []
   init: zeros
+  units: normalized
+  v_min: -100.0 # for any distribution that is chosen
+  v_max: 100.0
 optimizer:
   name: sgd
   learning_rate: 0.5 # The features have a length near 1, so this is like a table's step size.

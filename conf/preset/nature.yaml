@@ -2,7 +2,7 @@
 # Source: Mnih et al. 2015, with details from DeepMind's dqn_zoo.
 # docs/algorithms.md lists the departures.
 defaults:
-  - /sizes/small_tasks
+  - /sizes/classic_tasks
 
 env:
   num_envs: 16

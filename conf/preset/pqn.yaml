@@ -1,7 +1,7 @@
 # @package _global_
 # Source: Gallici et al. 2025, and its code (mttga/purejaxql).
 defaults:
-  - /sizes/small_tasks
+  - /sizes/classic_tasks
 
 env:
   num_envs: 128

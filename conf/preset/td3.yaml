@@ -14,6 +14,8 @@ agent:
 network:
   hidden: [256, 256]
   standardize: true # Not in the paper. It makes an unknown task's units harmless.
+  units: normalized # Nor is this, which does the same for its rewards.
+  reward_size: 3.0
 optimizer:
   name: adam
   learning_rate: 3.0e-4
@@ -28,7 +30,10 @@ schedule:
   action_noise: {scale: 0.1} # Gaussian
 
 when:
+  vector:
+    eval: {finalists: 6}
   pixels:
+    eval: {finalists: 6}
     network:
       torso: convolutional
       convolutions: [[16, 8, 4], [32, 4, 2]] # filters, size, stride
@@ -49,3 +54,5 @@ when:
     network: {hidden: [128, 128], standardize: false}
     optimizer: {learning_rate: 1.0e-3, final_rate_share: 0.1}
     replay: {batch_size: 128}
+  eval.every_steps=0:
+    eval: {finalists: 0}

@@ -1,9 +1,5 @@
 # @package _global_
 # What a preset that was written for Atari changes elsewhere. It keeps its algorithm's parts.
-defaults:
-  - /sizes/returns
-  - _self_
-
 when:
   pixels:
     env: {num_envs: 8}
@@ -11,12 +7,19 @@ when:
     network:
       standardize: true # any vector that comes with the image
       standardize_image: true
+      units: normalized
+      v_min: -100.0 # In those units, so the support follows the returns.
+      v_max: 100.0
     replay:
       capacity: ${fit:50_000,1}
     schedule:
       warmup_steps: ${fit:5_000,0.1}
       epsilon:
         steps: ${fit:100_000,0.2}
+    when: &wide_huber
+      network.distribution=none:
+        agent:
+          huber_delta: 100.0 # Clipping a rare, large error would learn a median, and not a mean.
 
   vector:
     env: {num_envs: 8}
@@ -26,6 +29,9 @@ when:
       hidden: [256, 256]
       init: uniform
       standardize: true
+      units: normalized
+      v_min: -100.0
+      v_max: 100.0
     optimizer: {learning_rate: 1.0e-3}
     replay:
       capacity: ${fit:100_000,1}
@@ -37,49 +43,7 @@ when:
       epsilon:
         end: 0.05
         steps: ${fit:20_000,0.2}
+    when: *wide_huber
 
-  acrobot:
-    network: {hidden: [128, 128], standardize: false}
-    optimizer: {final_rate_share: 0.02}
-
-  cartpole:
-    agent:
-      gamma: 0.995 # A slow drift off the track takes hundreds of steps to matter.
-    network: {hidden: [128, 128], standardize: false}
-    optimizer: {learning_rate: 2.3e-3, final_rate_share: 0.02}
-    schedule:
-      steps_per_round: ${fit:256,0.05}
-      target_period_steps: ${fit:256,0.25}
-      epsilon:
-        end: 0.2 # Keeps falls in the replay, so that they are not forgotten.
-        steps: ${fit:8_000,0.2}
-
-  frozen_lake:
-    schedule:
-      epsilon:
-        end: 0.3 # The best actions win narrowly, so the others need many trials too.
-
-  lunar_lander:
-    network: {hidden: [128, 128], standardize: false}
-    optimizer: {final_rate_share: 0.02}
-    replay: {batch_size: 128}
-    schedule:
-      steps_per_update: 4
-      target_period_steps: ${fit:500,0.25}
-      epsilon:
-        steps: ${fit:50_000,0.2}
-
-  mountain_car:
-    network: {hidden: [128, 128], standardize: false}
-    optimizer: {learning_rate: 3.0e-3, final_rate_share: 0.02}
-    schedule:
-      target_period_steps: ${fit:500,0.25}
-      epsilon:
-        steps: ${fit:50_000,0.34}
-        hold_steps: 20 # Pushes that change at every step cancel out, and never reach the goal.
-
-  pendulum: # with env.discretize
-    agent: {gamma: 0.98}
-    network: {hidden: [128, 128], standardize: false}
-    optimizer: {learning_rate: 1.0e-3, final_rate_share: 0.1}
-    replay: {batch_size: 128}
+  grid:
+    network: {torso: grid}

@@ -9,6 +9,8 @@ from jax import Array
 from pydantic import Field
 
 from dqn_cli.errors import UsageError
+from dqn_cli.networks.layers import NEEDS_HIDDEN
+from dqn_cli.networks.weights import is_in_output_layer
 from dqn_cli.parts import Key, Needs, Part
 from dqn_cli.settings import Count, NonNegative, Positive, Share
 
@@ -44,6 +46,8 @@ class Optimizer(LearningRate):
     beta2: Annotated[Share, Field(lt=1), Key("optimizer.square_decay"), NEEDS_ADAPTIVE] = 0.999
     max_grad_norm: Positive | None = None
     weight_decay: NonNegative = 0.0  # An L2 penalty on the kernels, added to the gradient.
+    # AdamW's, on the hidden layers' kernels. On the last it would shrink the values themselves.
+    decoupled_decay: Annotated[NonNegative, NEEDS_HIDDEN] = 0.0
 
     def init(self, params: Any) -> optax.OptState:
         return self.transform().init(params)
@@ -54,12 +58,17 @@ class Optimizer(LearningRate):
         """Return the weights and the optimiser's state after one update."""
 
         def with_penalty(path: tuple[Any, ...], gradient: Array, weight: Array) -> Array:
-            is_kernel = jax.tree_util.keystr(path[-1:], simple=True) == "kernel"
-            return gradient + self.weight_decay * weight if is_kernel else gradient
+            return gradient + self.weight_decay * weight if _is_kernel(path) else gradient
+
+        def with_decay(path: tuple[Any, ...], direction: Array, weight: Array) -> Array:
+            hidden = _is_kernel(path) and not is_in_output_layer(path)
+            return direction + self.decoupled_decay * weight if hidden else direction
 
         if self.weight_decay:
             gradients = jax.tree.map_with_path(with_penalty, gradients, params)
         direction, state = self.transform().update(gradients, state)
+        if self.decoupled_decay:
+            direction = jax.tree.map_with_path(with_decay, direction, params)
         rate = self.rate_at(step)
         return jax.tree.map(lambda weight, d: weight - rate * d, params, direction), state
 
@@ -76,3 +85,7 @@ class Optimizer(LearningRate):
         }[self.name]
         clip = [optax.clip_by_global_norm(self.max_grad_norm)] if self.max_grad_norm else []
         return optax.chain(*clip, scaling)
+
+
+def _is_kernel(path: tuple[Any, ...]) -> bool:
+    return jax.tree_util.keystr(path[-1:], simple=True) == "kernel"

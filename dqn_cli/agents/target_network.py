@@ -76,6 +76,10 @@ class WeightAverage(Part):
         return replace(online, trained=optax.tree.scale(1 / correction, biased))
 
 
+def map_trailing(function: Copy, old: Trailing | None) -> Trailing | None:
+    return old._replace(weights=function(old.weights)) if old else None
+
+
 def _start(weights: Params, first_step: int, period_steps: int) -> Trailing | None:
     return Trailing(weights, jnp.int32(first_step // period_steps)) if period_steps else None
 

@@ -1,6 +1,6 @@
 """A run's progress, as a share and a line of text."""
 
-from dqn_cli.cli.terminal import duration
+from dqn_cli.cli.terminal import duration, score
 from dqn_cli.schedule import Schedule
 from dqn_cli.training.progress import Progress
 
@@ -10,7 +10,7 @@ def run_status(progress: Progress, schedule: Schedule) -> tuple[float, str]:
     spent_s = progress.wall_s - (progress.resumes[-1]["wall_s"] if progress.resumes else 0)
     budget_s = 60 * (schedule.max_minutes or float("inf"))
     if progress.train_return is not None:
-        parts.append(f"return {progress.train_return:.1f}")
+        parts.append(f"return {score(progress.train_return)}")
     if progress.updates < schedule.pretrain_updates:
         share = progress.updates / schedule.pretrain_updates
         parts = ["pre-training", f"update {progress.updates:,} of {schedule.pretrain_updates:,}"]

@@ -38,6 +38,11 @@ def duration(seconds: float) -> str:
     return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
+def score(value: float) -> str:
+    """Rewards may be in any unit, so a small one keeps its digits."""
+    return f"{value:,.1f}" if abs(value) >= 10 or round(value, 1) == value else f"{value:.3g}"
+
+
 def size(count_bytes: int) -> str:
     if count_bytes >= 2**30:
         return f"{count_bytes / 2**30:.1f} GiB"

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from dqn_cli.cli.dry_run import annotated_yaml
 from dqn_cli.cli.run_status import run_status
 from dqn_cli.cli.signals import deferred_signals
-from dqn_cli.cli.terminal import StatusLine, duration, size, stdout_reserved, table
+from dqn_cli.cli.terminal import StatusLine, duration, score, size, stdout_reserved, table
 from dqn_cli.errors import RunError, UsageError
 from dqn_cli.experiments.sweep_requests import FLAGS, asks_for_sweep
 from dqn_cli.experiments.train_jobs import TrainJob, train_job
@@ -213,12 +213,17 @@ def _result(summary: dict[str, Any], schedule: Schedule) -> str:
     if not summary["updates"]:
         rows[outcome] += ", before the first update: the network is untrained"
     if summary["train_return"] is not None:
-        rows["Return"] = f"{summary['train_return']:.1f} in the last training episodes, exploring"
-    if summary["eval"]:
-        rows["Evaluation"] = (
-            "{mean_return:.1f} over {episodes} episodes at step {steps:,} (protocol {protocol})"
-        ).format(**summary["eval"])
-    rows |= summary.get("remarks", {})
+        rows["Return"] = (
+            f"{score(summary['train_return'])} in the last training episodes, exploring"
+        )
+    if result := summary["eval"]:
+        where = "over {episodes} episodes at step {steps:,} (protocol {protocol})".format(**result)
+        rows["Evaluation"] = f"{score(result['mean_return'])} {where}"
+    if summary.get("random_play"):
+        rows["Random play"] = score(summary["random_play"]["mean_return"])
+    if summary.get("weights_steps"):
+        rows["Weights"] = f"those of step {summary['weights_steps']:,}, which beat the last ones"
+    rows |= summary.get("remarks", {}) | summary.get("warnings", {})
     if outcome != "Finished":
         rows["Resume"] = shlex.join(["dqn", "train", f"resume={folder}"])
     if summary["checkpoint_steps"] is not None:

@@ -27,6 +27,10 @@ class Timestep(NamedTuple):
         """What the step adds to a reported return. The agent learns from `reward`."""
         return self.reward if self.task_reward is None else self.task_reward
 
+    def only_restarts(self, env: int) -> bool:
+        """Some batched environments spend a step on a reset, and ignore its action."""
+        return bool(self.first[env] and not (self.terminated[env] or self.truncated[env]))
+
 
 def first_timestep(observation: Observation, count: int) -> Timestep:
     no, yes = np.zeros(count, bool), np.ones(count, bool)

@@ -6,16 +6,19 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from importlib.metadata import entry_points
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv
 
 from dqn_cli.envs import other_apis
 from dqn_cli.envs.layers import Env
 from dqn_cli.envs.rendering import prepare_rendering
 from dqn_cli.envs.settings import WRAPPER_KEY, GymSettings
+from dqn_cli.envs.vector_api import as_single
 from dqn_cli.errors import EnvError, UsageError, suggest
 from dqn_cli.imports import import_module, import_object
 
@@ -30,8 +33,8 @@ def make_gym_env(settings: GymSettings) -> Env:
     return apply_wrappers(make_task(settings), settings)
 
 
-def make_task(settings: GymSettings, render: bool = False) -> Env:
-    """Return the environment without `env.wrappers`."""
+def make_task(settings: GymSettings, render: bool = False, seed: int = 0, copies: int = 1) -> Env:
+    """Return the environment without `env.wrappers`. `seed` and `copies` are for a batched one."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     kwargs = {"disable_env_checker": True} | copy.deepcopy(settings.kwargs)
     if render:
@@ -39,7 +42,7 @@ def make_task(settings: GymSettings, render: bool = False) -> Env:
             prepare_rendering(env, settings.id)
         kwargs["render_mode"] = "rgb_array"
     with warnings.catch_warnings(action="ignore"):
-        return _make(settings, kwargs)
+        return _make(settings, kwargs, copies, seed)
 
 
 def apply_wrappers(env: Env, settings: GymSettings) -> Env:
@@ -74,29 +77,39 @@ def _specs(name: str) -> list[EnvSpec]:
     return [s for id_, s in gymnasium.registry.items() if name in (id_, id_.rpartition("-v")[0])]
 
 
-def _find(env_id: str) -> tuple[str | EnvSpec, Any]:
+def _find(settings: GymSettings, copies: int, seed: int) -> tuple[str | EnvSpec, Any]:
     """Return what `gymnasium.make` takes, and the class or function behind it, if it is known."""
-    module, _, name = env_id.rpartition(":")
+    module, _, name = settings.id.rpartition(":")
     if module.partition(".")[0] == "pettingzoo":
-        raise UsageError(f"{env_id} {other_apis.PETTINGZOO}.")
+        raise UsageError(f"{settings.id} {other_apis.PETTINGZOO}.")
     creator = getattr(import_module(module), name, None) if module else None
     if name not in gymnasium.registry:
         if callable(creator):
-            return EnvSpec(name, creator), creator
+            is_single = isinstance(creator, type) and not issubclass(creator, VectorEnv)
+            return EnvSpec(
+                name, creator if is_single else as_single(creator, copies, seed)
+            ), creator
         load_plugins(name)
     for spec in _specs(name) if name not in gymnasium.registry else [gymnasium.registry[name]]:
-        if spec.entry_point is None:
-            raise UsageError(f"{env_id} {other_apis.VECTOR}.")
-        creator = spec.entry_point
+        is_batched = settings.batched or spec.entry_point is None
+        creator = spec.vector_entry_point if is_batched else spec.entry_point
+        if creator is None:
+            raise UsageError(f"{settings.id} has no vector_entry_point. Leave out env.batched.")
         if module:  # Gymnasium's own import would not look in the user's folder.
             for wrapper in spec.additional_wrappers:
                 import_object(wrapper.entry_point)
             creator = import_object(creator) if isinstance(creator, str) else creator
+        if is_batched:
+            return EnvSpec(name, as_single(partial(_make_batch, spec.id), copies, seed)), creator
     return name, creator
 
 
-def _make(settings: GymSettings, kwargs: dict[str, Any]) -> Env:
-    name, creator = _find(settings.id)
+def _make_batch(name: str, num_envs: int, **kwargs: Any) -> VectorEnv:
+    return gymnasium.make_vec(name, num_envs, "vector_entry_point", **kwargs)
+
+
+def _make(settings: GymSettings, kwargs: dict[str, Any], copies: int, seed: int) -> Env:
+    name, creator = _find(settings, copies, seed)
     try:
         return gymnasium.make(name, **kwargs)
     except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv) as error:

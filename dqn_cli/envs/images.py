@@ -19,7 +19,7 @@ def is_image(space: Space[Any]) -> bool:
     """A table of unbounded numbers is not an image, however large it is."""
     if not isinstance(space, Box) or _height_axis(space.shape) is None:
         return False
-    return len(space.shape) > 2 or _is_bounded(space)
+    return len(space.shape) > 2 or is_bounded(space)
 
 
 def blank(spaces: Sequence[Box], lossless: bool) -> np.ndarray:
@@ -40,7 +40,7 @@ class Converter:
         self._space, self._like, self._lossless = space, like, lossless
         self._axis, self._size = (_height_axis(space.shape) or 0) + 1, _size(space.shape)
         bounds = float(space.low.min()), float(space.high.max())
-        self._bounds = bounds if _is_bounded(space) else None
+        self._bounds = bounds if is_bounded(space) else None
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         like, axis = self._like, self._axis
@@ -84,7 +84,7 @@ def _size(shape: tuple[int, ...]) -> tuple[int, int]:
     return shape[axis], shape[axis + 1]
 
 
-def _is_bounded(space: Box) -> bool:
+def is_bounded(space: Box) -> bool:
     """Wider bounds on floats are mostly a loose guess, far outside the values that occur."""
     low, high = float(space.low.min()), float(space.high.max())
     if np.issubdtype(space.dtype, np.integer):
@@ -95,5 +95,5 @@ def _is_bounded(space: Box) -> bool:
 def _fits_bytes(space: Box, lossless: bool) -> bool:
     span = float(space.high.max()) - float(space.low.min())
     if lossless:
-        return _is_bounded(space) and span <= 255 and not np.issubdtype(space.dtype, np.floating)
-    return _is_bounded(space) and span <= 256
+        return is_bounded(space) and span <= 255 and not np.issubdtype(space.dtype, np.floating)
+    return is_bounded(space) and span <= 256

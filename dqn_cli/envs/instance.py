@@ -1,7 +1,7 @@
 """One open Gymnasium environment, kept apart from every other in its process."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import getitem
@@ -60,7 +60,7 @@ class Instance:
             kept = stack.enter_context(ExitStack())
             kept.enter_context(global_randomness_kept())
             with self.generators:
-                task = make_task(settings, render)
+                task = make_task(settings, render, seed)
                 self.stock = settings.names_only_gymnasium and all(
                     map(is_gymnasiums, layers_of(task))
                 )
@@ -148,11 +148,8 @@ class Instance:
 
 
 def look_at(settings: GymSettings, question: Callable[[Env], T]) -> T:
-    instance = Instance(settings, seed=0)
-    try:
+    with closing(Instance(settings, seed=0)) as instance:
         return question(instance.env)
-    finally:
-        instance.close()
 
 
 def _tap_beneath_reward_wrappers(task: Env) -> Notes | None:

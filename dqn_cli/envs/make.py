@@ -4,6 +4,7 @@ from contextlib import closing
 
 from dqn_cli.envs.atari import AtariEnvs
 from dqn_cli.envs.base import Envs
+from dqn_cli.envs.batched import BatchedEnvs
 from dqn_cli.envs.flicker import FlickeringEnvs
 from dqn_cli.envs.gym import GymEnvs
 from dqn_cli.envs.probe import read_gym_spaces
@@ -27,6 +28,8 @@ def make_envs(
     """
     if not env.atari:
         seeds = derive_seeds(seed, Stream.CONSTRUCTORS, count)
+        if spaces.batched and count > 1:
+            return BatchedEnvs(env.gym, spaces, count, seeds[0])
         return GymEnvs(env.gym, spaces, seeds, env.workers, render, overflow)
     games = AtariEnvs(env.id, env.atari, env.sticky, count, render)
     return FlickeringEnvs(games, env.flicker) if env.flicker else games

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from itertools import accumulate
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Text, Tuple
 
 from dqn_cli.envs import casts, images
+from dqn_cli.envs.grids import table_of
 
 TEXT_FEATURES = 128
 FAR = 2**16  # From here on, float32 has steps of 1/128 or more, so a feature may get an origin.
@@ -66,6 +68,10 @@ class Encoder:
             dtypes = {_dtype(leaf.space) for leaf in self._others}
             vector = np.zeros((1, sum(widths)), dtypes.pop() if len(dtypes) == 1 else np.float32)
         self.blank = Observation(image, vector)
+        starts = accumulate(widths, initial=0)
+        found = (table_of(leaf.space, at) for leaf, at in zip(self._others, starts, strict=False))
+        self.tables = [table for table in found if table]
+        self.grids = [table for table in self.tables if table.height_axis is not None]
         counts = [_counts(leaf.space) for leaf in leaves]
         # Where every part is a choice, the vector is one-hot in runs of these lengths.
         self.state_sizes = tuple(n for each in counts for n in each) if all(counts) else None

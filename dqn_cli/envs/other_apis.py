@@ -21,8 +21,8 @@ BY_PACKAGE = {
     "DmControlCompatibilityV0, and pass env=MODULE:FUNCTION",
 }
 VECTOR = (
-    "is a vector environment, and dqn makes its own batch of single ones. Name or register the "
-    "single environment, and set env.num_envs"
+    "is a vector environment, and is registered as a single one. Register it as a "
+    "vector_entry_point, or pass env=MODULE:FUNCTION"
 )
 SIGNS = {
     r"reset\(\) got an unexpected keyword argument": "its reset lacks seed or options",
@@ -52,7 +52,8 @@ def api_of_creator(creator: Any, error: Exception) -> str | None:
     modules += re.findall(r"actual class: <class '([\w.]+)'", str(error))
     if "Gym is incompatible" in str(error):
         return OLD_GYM
-    if any(module.startswith("gymnasium.vector") for module in modules):
+    is_vector = any(module.startswith("gymnasium.vector") for module in modules)
+    if is_vector and "must inherit from" in str(error):
         return VECTOR
     packages = (module.partition(".")[0] for module in modules)
     return next((BY_PACKAGE[package] for package in packages if package in BY_PACKAGE), None)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
-from gymnasium.wrappers import NormalizeObservation
+from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.wrappers import NormalizeObservation, vector
 
 from dqn_cli.envs import masks
 from dqn_cli.envs.gym_factory import blamed_on
@@ -17,6 +18,7 @@ from dqn_cli.envs.layers import Env, is_gymnasiums, layers_of
 from dqn_cli.envs.other_apis import OLD_GYM, old_api_sign
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
+from dqn_cli.envs.vector_api import FirstCopy
 from dqn_cli.errors import EnvError, UsageError
 
 TRIAL_STEPS = 4  # Enough to flush the last episode out of a usual stack of frames.
@@ -26,6 +28,10 @@ GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 def read_gym_spaces(settings: GymSettings) -> Spaces:
     with closing(Instance(settings, seed=0)) as one:
         spaces = declared_spaces(one.env, settings)
+        if isinstance(single := one.env.unwrapped, FirstCopy):
+            _check_batch(settings, single.batch)
+            copies = 0 if single.resizable else single.batch.num_envs
+            spaces = spaces.replace(batched=True, copies=copies)
         with _trying(settings.id, "reset"):
             first = one.reset(0).observation
         maskable = settings.action_mask and not spaces.continuous
@@ -45,6 +51,21 @@ def read_gym_spaces(settings: GymSettings) -> Spaces:
         with suppress(EnvError), _trying(settings.id, "step"):  # The run reports any other fault.
             _play(one, spaces, seed=0, steps=1)
         return spaces
+
+
+def _check_batch(settings: GymSettings, batch: VectorEnv) -> None:
+    if settings.wrappers:
+        raise UsageError(
+            f"env.wrappers are for single environments, and {settings.id} is batched. Apply those "
+            "of gymnasium.wrappers.vector in a function, and pass env=MODULE:FUNCTION."
+        )
+    while isinstance(batch, VectorWrapper):
+        if isinstance(batch, vector.NormalizeObservation | vector.NormalizeReward):
+            raise UsageError(
+                f"A checkpoint cannot hold the running statistics of {type(batch).__name__}. Leave "
+                "it out: the default preset scales observations and rewards itself."
+            )
+        batch = batch.env
 
 
 def declared_spaces(env: Env, settings: GymSettings) -> Spaces:

@@ -46,6 +46,7 @@ class GymSettings:
     wrappers: tuple[str | Arguments, ...] = ()  # Innermost first.
     action_mask: bool = True  # Honour the environment's, if it has one.
     discretize: Levels = 0
+    batched: bool = False  # Take its vector_entry_point, where it has both kinds.
 
     def __post_init__(self) -> None:
         for wrapper in self.wrappers:
@@ -77,9 +78,10 @@ class EnvSettings:
     workers: Annotated[Count, Field(le=512)] = 0  # Processes. 0 runs the environments in ours.
     discretize: Levels = 0  # Values for each dimension of a continuous action.
     flicker: Annotated[Share, Field(lt=1)] = 0.0
+    batched: bool = False
 
     def __post_init__(self) -> None:
-        for key in ("kwargs", "wrappers", "workers", "discretize") if self.atari else ():
+        for key in ("kwargs", "wrappers", "workers", "discretize", "batched") if self.atari else ():
             if getattr(self, key):
                 raise UsageError(
                     f"env.{key} is for Gymnasium environments, and {self.id} is an Atari game. "
@@ -94,4 +96,6 @@ class EnvSettings:
 
     @property
     def gym(self) -> GymSettings:
-        return GymSettings(self.id, self.kwargs, self.wrappers, self.action_mask, self.discretize)
+        return GymSettings(
+            self.id, self.kwargs, self.wrappers, self.action_mask, self.discretize, self.batched
+        )

@@ -29,6 +29,8 @@ class Spaces:
         lossless: bool = True,  # If not, bounded images become bytes, and no cast is checked.
         origin: Sequence[Sequence[int]] = (),  # Pairs of a feature and what is subtracted from it.
         seed_each_episode: bool = False,  # For an environment that a seed of None makes random.
+        batched: bool = False,  # Whether it steps all its copies in one call.
+        copies: int = 0,  # How many those are, if it decides that itself.
     ) -> None:
         self._json: dict[str, Any] = {
             "observation": space_to_json(observation),
@@ -40,7 +42,10 @@ class Spaces:
             "lossless": lossless,
             "origin": [list(pair) for pair in origin],
             "seed_each_episode": seed_each_episode,
+            "batched": batched,
+            "copies": copies,
         }
+        self.batched, self.copies = batched, copies
         self.observation, self.action = observation, action
         self.frame_stack, self.masked, self.mask_source = frame_stack, masked, mask_source
         self.lossless, self.seed_each_episode = lossless, seed_each_episode

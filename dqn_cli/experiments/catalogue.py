@@ -15,4 +15,6 @@ def choices(group: str, config_dir: Path | None = None) -> list[str]:
 
 
 def tuned_envs() -> list[str]:
-    return [name for name in choices("env") if name not in ("atari", "gym", "gym_pixels")]
+    return [
+        name for name in choices("env") if name not in ("atari", "gym", "gym_grid", "gym_pixels")
+    ]

@@ -42,7 +42,9 @@ class Environment:
     @property
     def conditions(self) -> list[str]:
         """The `when` sections that apply to it."""
-        return [self.kind, self.id if self.file == "atari" else self.file]
+        is_grid = self.kind == "vector" and self.spaces and self.spaces.encoder.grids
+        name = self.id if self.file == "atari" else self.file
+        return [self.kind, name, *(["grid"] if is_grid else [])]
 
     @property
     def implied(self) -> dict[str, Any]:
@@ -52,7 +54,8 @@ class Environment:
         if self.kind == "atari":
             return self
         if spaces.blank.image is None:
-            return replace(self, spaces=spaces)
+            file = "gym_grid" if self.file == "gym" and spaces.encoder.grids else self.file
+            return replace(self, file=file, spaces=spaces)
         file = "gym_pixels" if self.file == "gym" else self.file
         return replace(self, file=file, kind="pixels", spaces=spaces)
 

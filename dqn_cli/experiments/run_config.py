@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dqn_cli.agents.base import Agent, LearnsFromDemos
+from dqn_cli.agents.target_network import PERIOD as TARGET_PERIOD
 from dqn_cli.assembly import Assembly
 from dqn_cli.envs.actions import is_continuous, leaf_spaces
 from dqn_cli.envs.make import read_spaces
@@ -23,7 +24,6 @@ from dqn_cli.settings import is_within, updated
 from dqn_cli.training.make_agent import run_of
 from dqn_cli.training.settings import TrainConfig
 
-TARGET_PERIOD = "schedule.target_period_steps"
 COUNTERPARTS = {"agent.n_step": "agent.trace_decay", "agent.trace_decay": "agent.n_step"}
 
 
@@ -97,7 +97,7 @@ def _set_by_user(layers: Sequence[Layer]) -> list[str]:
         key
         for layer in layers
         if layer.rank > Rank.OURS_WHEN
-        for key in sorted(layer.values, key=lambda key: key.endswith((".name", ".torso")))
+        for key in sorted(layer.values, key=lambda key: key.endswith((".name", ".torso", ".units")))
     ]
 
 
@@ -145,6 +145,13 @@ def _check_suits(config: TrainConfig, spaces: Spaces, agent: Agent) -> None:
             f"{name} is for continuous actions, and {env.id} has discrete ones{after}. "
             "Leave it out."
         )
+    if spaces.copies and env.num_envs != spaces.copies:
+        raise UsageError(
+            f"{env.id} makes a batch of {spaces.copies}, and env.num_envs is {env.num_envs}. Leave "
+            "that out, or give the function a parameter num_envs."
+        )
+    if spaces.batched and env.workers:
+        raise UsageError(f"{env.id} steps its own batch, so env.workers cannot apply. Pass 0.")
     if env.discretize and not any(map(is_continuous, leaf_spaces(spaces.action))):
         raise UsageError(f"env.discretize is for continuous actions, and {env.id} has none.")
     if config.demos and not isinstance(agent, LearnsFromDemos):

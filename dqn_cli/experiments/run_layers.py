@@ -66,7 +66,9 @@ def run_layers(users: Sequence[Layer]) -> tuple[list[Layer], Environment]:
     chooser = source_of(LABEL, users) or source_of("preset", users) or "the default for this task"
     preset = values.get(LABEL) or values.get("preset") or _default_preset(env, values)
     namer = next(layer.source for layer in reversed(users) if env_names([layer]))
-    found = {"env.id": env.id} | ({} if "env.sticky" in values else env.implied)
+    found: dict[str, Any] = {"env.id": env.id} | ({} if "env.sticky" in values else env.implied)
+    if env.spaces and env.spaces.copies and "env.num_envs" not in values:
+        found["env.num_envs"] = env.spaces.copies
     return [
         *(layer.without(*ENV_KEYS, "preset", LABEL) for layer in layers),
         Layer(namer, Rank.TYPED, found, recorded=True),

@@ -1,5 +1,6 @@
 """From `dqn train`'s words to a job whose every setting has been checked."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from typing import Any
 
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import UsageError
+from dqn_cli.experiments import time_budget
 from dqn_cli.experiments.compose import (
     COMMAND_LINE,
     Layer,
@@ -54,7 +56,8 @@ class TrainJob:
     sources: dict[str, str] = field(default_factory=dict)  # Where each value comes from.
 
 
-def train_job(words: Sequence[str]) -> TrainJob:
+def train_job(words: Sequence[str], measured: dict[str, Any] | None = None) -> TrainJob:
+    """`measured` stands in for the measurement that `schedule.minutes` would make."""
     values, options = _typed_values(words)
     out_text, resume = values.pop("out", None), as_path(values.pop("resume", None))
     if resume and not _never_began(resume, values):
@@ -64,7 +67,7 @@ def train_job(words: Sequence[str]) -> TrainJob:
         out_text = out_text or (None if resume else _folder_in(layers, RUN_DIR))
         if out_text and "${" not in out_text:  # This much can be refused at once.
             check_unused(Path(out_text).expanduser())
-        job = _new_job(layers, resume, options)
+        job = _new_job(layers, resume, options, measured)
     out = as_path(out_text, job.config.to_json())
     if out and resume and out.resolve() != resume.resolve():
         raise UsageError(
@@ -102,11 +105,17 @@ def _folder_in(layers: Sequence[Layer], key: str) -> str | None:
     return None if folder is None else str(folder)
 
 
-def _new_job(users: Sequence[Layer], out: Path | None, options: TrainOptions) -> TrainJob:
+def _new_job(
+    users: Sequence[Layer], out: Path | None, options: TrainOptions, measured: dict[str, Any] | None
+) -> TrainJob:
+    started = time.perf_counter()
     layers, env = run_layers([layer.without(RUN_DIR, SWEEP_DIR) for layer in users])
     from dqn_cli.experiments.run_config import new_config  # The parts wait for JAX.
 
     config, spaces, sources = new_config(layers, env)
+    if time_budget.needs_measuring(layers):
+        measured = measured or time_budget.measure(config, spaces, started)
+        config, spaces, sources = new_config([*layers, time_budget.measured_layer(measured)], env)
     return TrainJob(config, spaces, out, options, sources=sources)
 
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from pydantic import Field
 
 from dqn_cli.errors import UsageError
-from dqn_cli.networks.layers import RANDOMNESS, Dense, Layers
+from dqn_cli.networks.layers import NEEDS_HIDDEN, RANDOMNESS, Dense, Layers
 from dqn_cli.parts import Key, Needs, Part
 from dqn_cli.settings import Positive, PositiveCount
 
@@ -19,6 +19,8 @@ class Head(Part):
 
     layers: Layers
     hidden: tuple[PositiveCount, ...]
+    # Each hidden layer's sums get a root mean square of 1. It has no weights, and so costs little.
+    rms_norm: Annotated[bool, NEEDS_HIDDEN] = False
     dueling: bool = False  # Q = V + A - mean(A) (Wang et al., 2016).
     two_streams: Annotated[bool, Needs("network.dueling", "network.dueling=true")] = False
     shared_bias: bool = False  # One bias for all actions' outputs.
@@ -56,6 +58,8 @@ class HeadLayers:
         for i in layers:
             layer = self._dense(self._head.hidden[i], f"{prefix}_{i}")
             x = layer(x.astype(self._head.run.precision))
+            if self._head.rms_norm:
+                x *= lax.rsqrt((x * x).mean(axis=1, keepdims=True) + 1e-6)
             x = self._head.layers.activate(x, f"{prefix}_{i}")
         return x
 

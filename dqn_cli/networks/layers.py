@@ -18,6 +18,7 @@ Initializer = Callable[[Array, tuple[int, ...]], Array]
 
 RANDOMNESS = "randomness"  # The name of the key for noise and for sampled fractions.
 SQUARINGS = 6  # As good as 2 ** 6 rounds of power iteration.
+NEEDS_HIDDEN = Needs("network.hidden", "layers in network.hidden")
 
 
 class Layers(Part):
@@ -26,7 +27,7 @@ class Layers(Part):
     prefix = "network."
 
     init: Literal["uniform", "lecun", "he", "small_normal", "zeros"] = "uniform"
-    layer_norm: Annotated[bool, Needs("network.hidden", "layers in network.hidden")] = False
+    layer_norm: Annotated[bool, NEEDS_HIDDEN] = False
 
     def activate(self, x: Array, name: str) -> Array:
         return nn.relu(nn.LayerNorm(name=f"norm_of_{name}")(x) if self.layer_norm else x)

@@ -1,8 +1,11 @@
 """Bring observations to a common scale, whatever units their environment chose."""
 
 from dataclasses import replace
+from functools import partial
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from dqn_cli.envs.observations import Observation
@@ -33,6 +36,10 @@ class Scaling(Part):
             image = image * (1 / jnp.where(scale > 0, scale, unknown))[None, :, None, None]
         return Observation(image, vector, mask)
 
+    def groups(self) -> np.ndarray:
+        """Return a label for each feature. Those with the same label share a scale."""
+        return np.arange(self.run.spaces.blank.vector.size)
+
     def calibrate(self, weights: Weights, batch: Observation, real: Array | None = None) -> Weights:
         """Take the scales that are not yet known from a batch, or from its `real` rows."""
         fixed = weights.fixed
@@ -40,10 +47,12 @@ class Scaling(Part):
             vectors = batch.vector
             if real is not None:
                 vectors = jnp.where(real[:, None], vectors, vectors[real.argmax()][None])
-            fixed = fixed._replace(input=_fit_vector(fixed.input, vectors.astype(jnp.float32)))
+            known, floats = fixed.input, vectors.astype(jnp.float32)
+            fit = partial(_fit_vector, known, floats, self.groups())
+            fixed = fixed._replace(input=lax.cond(known["scale"].all(), lambda: known, fit))
         if fixed.image_input:
-            known = fixed.image_input["scale"]
-            scale = lax.cond(known.any(), lambda: known, lambda: _image_scale(batch.image))
+            peaks = fixed.image_input["scale"]
+            scale = lax.cond(peaks.any(), lambda: peaks, lambda: _image_scale(batch.image))
             fixed = fixed._replace(image_input={"scale": scale})
         return replace(weights, fixed=fixed)
 
@@ -72,9 +81,22 @@ class Standardize(Scaling):
         return scaled._replace(vector=jnp.arcsinh(scaled.vector)) if fixed.input else scaled
 
 
-def _fit_vector(known: Params, x: Array) -> Params:
-    shift = x.mean(axis=0, keepdims=True)
-    spread, size = jnp.abs(x - shift).max(axis=0, keepdims=True), jnp.abs(shift)
+class StandardizeChannels(Standardize):
+    """All cells of a channel share their scale, so that a thing looks the same wherever it is."""
+
+    def groups(self) -> np.ndarray:
+        groups = super().groups()
+        for grid in self.run.spaces.encoder.grids:
+            channels = grid.channels.ravel()
+            groups[grid.start : grid.start + len(channels)] = grid.start + channels
+        return groups
+
+
+def _fit_vector(known: Params, x: Array, groups: np.ndarray) -> Params:
+    means = x.mean(axis=0) / np.bincount(groups)[groups]
+    shift = jax.ops.segment_sum(means, groups, len(groups))[groups][None]
+    spread = jax.ops.segment_max(jnp.abs(x - shift).max(axis=0), groups, len(groups))[groups][None]
+    size = jnp.abs(shift)
     scale = jnp.where(spread > NEARLY_CONSTANT * size, spread, jnp.maximum(size, 1))
     fitted = {"shift": shift, "scale": scale}
     return {name: jnp.where(known["scale"] > 0, known[name], fitted[name]) for name in fitted}

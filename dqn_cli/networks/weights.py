@@ -1,11 +1,14 @@
 """A network's weights, with those that gradient descent trains kept apart from the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 
 Params = dict[str, Any]  # {layer: {"kernel": array, "bias": array}}, all float32.
+
+OUTPUT_LAYERS = ("q", "value", "output")
 
 
 class Fixed(NamedTuple):
@@ -14,6 +17,7 @@ class Fixed(NamedTuple):
     input: Params | None = None  # The vector's shift and scale.
     image_input: Params | None = None  # The scale of each of the image's channels.
     prior: Params | None = None  # A random network whose output is added.
+    units: Params | None = None  # What its values are worth in the environment.
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -29,3 +33,17 @@ class Weights:
     @classmethod
     def tree_unflatten(cls, _: None, halves: Any) -> "Weights":
         return cls(*halves)
+
+
+def is_in_output_layer(path: tuple[Any, ...]) -> bool:
+    """Take the path to one of the trained arrays. A user's torso may have the same names."""
+    *outer, layer, _ = ("", "", *(jax.tree_util.keystr((key,), simple=True) for key in path))
+    return layer in OUTPUT_LAYERS and "module" not in outer
+
+
+def map_output_layers(function: Callable[[str, Any], Any], params: Params) -> Params:
+    """Call `function` with the name and the array of each kernel and bias in those layers."""
+    mapped: Params = jax.tree.map_with_path(
+        lambda path, x: function(path[-1].key, x) if is_in_output_layer(path) else x, params
+    )
+    return mapped

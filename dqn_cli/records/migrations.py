@@ -10,7 +10,7 @@ import numpy as np
 from dqn_cli.errors import UsageError
 from dqn_cli.settings import lookup, updated
 
-CONFIG_VERSION = STATE_VERSION = SWEEP_VERSION = 2
+CONFIG_VERSION, STATE_VERSION, SWEEP_VERSION = 3, 3, 2
 
 # What a version 1 config meant by lacking a key, where today's default or a preset differs.
 V1_ABSENT = {
@@ -71,10 +71,32 @@ def upgrade_keys(values: dict[str, Any]) -> dict[str, Any]:
 
 def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
     """Take a run's config, from config.yaml, a checkpoint or a state."""
-    if check_version(stored.get("format_version", 1), CONFIG_VERSION, "The run's config") > 1:
-        return stored
+    version = check_version(stored.get("format_version", 1), CONFIG_VERSION, "The run's config")
+    config = _from_v1(stored) if version == 1 else stored
+    return _from_v2(config) if version <= 2 else config
+
+
+def _from_v2(stored: dict[str, Any]) -> dict[str, Any]:
+    """Its parts may be the user's, which are not imported, so their keys show what it has."""
+    is_on = {key: lookup(stored, key) is not None for key in ("network.hidden", "network.heads")}
+    has_units = is_on["network.hidden"] and lookup(stored, "agent.gamma") is not None
+    has_layers = bool(lookup(stored, "network.hidden"))
+    is_dqn = lookup(stored, "agent.munchausen") is not None
+    absent = [
+        ("eval.finalists", 0, True),
+        ("network.units", "raw", has_units),
+        ("network.rms_norm", False, has_layers and is_on["network.heads"]),
+        ("network.own_shape", False, lookup(stored, "network.torso") == "module"),
+        ("optimizer.decoupled_decay", 0.0, has_layers and lookup(stored, "optimizer.name")),
+        ("agent.cut_traces", False, is_dqn and lookup(stored, "agent.n_step", 1) > 1),
+    ]
+    values = {key: value for key, value, applies in absent if applies}
+    return updated(stored, values | {"format_version": CONFIG_VERSION})
+
+
+def _from_v1(stored: dict[str, Any]) -> dict[str, Any]:
     absent = {key: value for key, value in V1_ABSENT.items() if lookup(stored, key) is None}
-    config = updated(stored, absent | _v1_choices(stored) | {"format_version": CONFIG_VERSION})
+    config = updated(stored, absent | _v1_choices(stored))
     config["agent"].pop("learner", None)
     if lookup(config, "eval.episodes") == 10:  # It was the default, and asked for no evaluation.
         config["eval"]["episodes"] = None
@@ -146,6 +168,7 @@ def upgrade_state(
             renames["agent/memory/priorities"] = "agent/memory/own/priorities"
     for old, new in renames.items():
         arrays = {re.sub(f"^{old}", new, name): array for name, array in arrays.items()}
+    description = description | {"tally": {"extremes": {}} | description["tally"]}
     return description | {"config": config, "spaces": upgrade_spaces(description["spaces"])}, arrays
 
 

@@ -41,6 +41,9 @@ class StateStore:
         self._committed: set[str] = set()
         self._on_disk: set[str] = set()
 
+    def is_behind(self, steps: int) -> bool:
+        return any(journal.due(steps) for journal in self._journals.values())
+
     def keep_up(self, tree: Any, steps: int) -> None:
         """Write the replay's new rows, if there are enough for a block."""
         for name, journal in self._journals.items():

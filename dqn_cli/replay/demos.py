@@ -10,7 +10,7 @@ from pydantic import Field
 
 from dqn_cli.envs.base import Timestep
 from dqn_cli.parts import Part
-from dqn_cli.replay.replay import Batch, Memory, Replay
+from dqn_cli.replay.replay import Batch, Cut, Memory, Replay
 from dqn_cli.settings import Count, Share
 
 DEMO_KEY = 2**31 - 2  # Folded into a key. A uniform draw folds in its attempts, from 0 upwards.
@@ -49,9 +49,9 @@ class ReplayWithDemos:
         at_once = replace(self._demos, n_step=1, sequences=None)
         return memory._replace(demos=at_once.add(memory.demos, action, timestep))
 
-    def sample(self, memory: Memories, step: Array, key: Array) -> Batch:
+    def sample(self, memory: Memories, step: Array, key: Array, cut: Cut | None = None) -> Batch:
         """Before step 0, which is pre-training, only the demonstrations have any weight."""
-        own = self._own.sample(memory.own, step, key)
+        own = self._own.sample(memory.own, step, key, cut)
         demos = self._demos.sample(memory.demos, step, jax.random.fold_in(key, DEMO_KEY))
         own = own._replace(weights=jnp.where(step < 0, 0, own.weights))
         weights = demos.weights * jnp.where(step < 0, self._size / self._demos.batch_size, 1)

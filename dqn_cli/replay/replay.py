@@ -1,6 +1,7 @@
 """The replay memory: store each step, and sample batches of transitions."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
 
 import jax.numpy as jnp
@@ -14,12 +15,16 @@ from dqn_cli.parts import Key, Needs, Part
 from dqn_cli.replay.priorities import Priorities, Prioritization
 from dqn_cli.replay.sampling import Draw, draw_newest, draw_uniform
 from dqn_cli.replay.sequences import Sequences, Window, offset
-from dqn_cli.replay.storage import Storage, init_storage, store
+from dqn_cli.replay.storage import Storage, init_storage, ring_length, store
 from dqn_cli.replay.windows import Transition, read_transitions
 from dqn_cli.settings import Count, PositiveCount
 
 BatchSize = Annotated[PositiveCount, Field(le=65_536), Key("replay.batch_size")]
 Placement = Annotated[Literal["auto", "device", "host"], Key("replay.placement")]
+NEEDS_LONG_RETURNS = Needs("agent.n_step", "agent.n_step above 1", lambda n: n > 1)
+Cut = Callable[
+    [Array, Array], Array
+]  # From rows and their environments, to the most steps of each.
 
 
 class Memory(NamedTuple):
@@ -51,9 +56,7 @@ class Replay(Part):
     placement: Placement = "auto"  # Of the observations.
     n_step: Annotated[PositiveCount, Field(le=1000), Key("agent.n_step")] = 1
     n_step_anneal_steps: Annotated[  # If not 0, n falls evenly, and is 1 from this step on.
-        Count,
-        Key("agent.n_step_anneal_steps"),
-        Needs("agent.n_step", "agent.n_step above 1", lambda n: n > 1),
+        Count, Key("agent.n_step_anneal_steps"), NEEDS_LONG_RETURNS
     ] = 0
     consecutive: bool = False  # No replay: a batch is the newest steps of one environment.
     prioritized: Prioritization | None = None
@@ -72,6 +75,12 @@ class Replay(Part):
                 "schedule.steps_per_round must be 1."
             )
 
+    @property
+    def ring_shape(self) -> tuple[int, int]:
+        """[time, env]"""
+        envs = self.run.num_envs
+        return ring_length(self.run.spaces, envs, self.capacity), envs
+
     def init(self) -> Memory:
         storage = init_storage(self.run.spaces, self.run.num_envs, self.capacity)
         return Memory(storage, self.prioritized.init(storage) if self.prioritized else None)
@@ -84,7 +93,7 @@ class Replay(Part):
         priorities = self.prioritized.admit(memory.priorities, storage, timestep.truncated, window)
         return Memory(storage, priorities)
 
-    def sample(self, memory: Memory, step: Array, key: Array) -> Batch:
+    def sample(self, memory: Memory, step: Array, key: Array, cut: Cut | None = None) -> Batch:
         """At least one step must have been stored."""
         storage, draw, window = memory.storage, self.draw(memory, step, key), None
         if self.sequences:
@@ -92,6 +101,8 @@ class Replay(Part):
             draw = offset(draw, 0, self.sequences.sequence_steps)
         (rows, envs, weights), stack = draw, self.run.spaces.frame_stack
         limit = self.n_step_at(step) if self.n_step_anneal_steps else None
+        if cut:
+            limit = jnp.minimum(cut(rows, envs), self.n_step if limit is None else limit)
         transitions = read_transitions(storage, rows, envs, stack, self.n_step, limit)
         clip_weights = jnp.ones(len(rows))
         if self.prioritized and self.prioritized.clip_weighted_error:

@@ -42,9 +42,13 @@ class Storage(NamedTuple):
         return len(self.rows.first) - 1
 
 
+def ring_length(spaces: Spaces, num_envs: int, capacity: int) -> int:
+    """Transitions that fill the capacity also need the frames before them, and a row after them."""
+    return -(-capacity // num_envs) + spaces.frame_stack + 1
+
+
 def init_storage(spaces: Spaces, num_envs: int, capacity: int) -> Storage:
-    # Transitions that fill the capacity also need the frames before them, and a row after them.
-    length = -(-capacity // num_envs) + spaces.frame_stack + 1
+    length = ring_length(spaces, num_envs, capacity)
     blank = _row(spaces.actions.blank, first_timestep(spaces.blank, 1), spaces.frame_stack)
     rows = jax.tree.map(lambda x: jnp.zeros((length + 1, num_envs, *x.shape[1:]), x.dtype), blank)
     return Storage(rows, jnp.zeros(num_envs, jnp.int32))

@@ -68,10 +68,11 @@ def read_transitions(
     envs: Array,
     frame_stack: int,
     n_step: int,
-    limit: Array | None = None,
+    limit: Array | None = None,  # One for all, or one for each.
 ) -> Transition:
-    return jax.vmap(read_transition, (None, 0, 0, None, None, None))(
-        storage, rows, envs, frame_stack, n_step, limit
+    limits = None if limit is None else jnp.broadcast_to(limit, rows.shape)
+    return jax.vmap(read_transition, (None, 0, 0, None, None, 0))(
+        storage, rows, envs, frame_stack, n_step, limits
     )
 
 

@@ -92,6 +92,9 @@ def _variants(runs: Sequence[Run]) -> list[_Variant]:
     for run in runs:
         values = absent | {k: _text(value) for k, value in run.settings.items() if k in absent}
         identity = run.env, *values.values()
+        if run.settings.get("schedule.minutes"):  # Each measures a length of its own.
+            chosen = sorted(values.keys() & {"preset", "schedule.minutes", *run.typed})
+            identity = run.env, *(f"{key}={values[key]}" for key in chosen)
         variant = variants.setdefault(identity, _Variant(run.env, values, set(), []))
         variant.typed.update(run.typed)
         variant.runs.append(run)

@@ -8,7 +8,7 @@ LEARN = "learn/"
 BUILT_IN = {
     LEARN + name
     for name in (
-        *("loss", "q_mean", "q_max", "td_error", "margin_loss"),
+        *("loss", "q_mean", "q_max", "td_error", "margin_loss", "unit"),
         *("model_error", "held_out_r2", "held_out_error", "stabilised"),
     )
 }

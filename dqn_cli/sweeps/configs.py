@@ -2,12 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from dqn_cli.errors import UsageError
 from dqn_cli.experiments.compose import parse_value
 from dqn_cli.experiments.sweep_requests import SweepRequest
+from dqn_cli.experiments.time_budget import measured_in
 from dqn_cli.experiments.train_jobs import train_job
+from dqn_cli.records.run_folder import CONFIG, read_config
 from dqn_cli.records.sweep_definition import Definition
 from dqn_cli.settings import flatten_config
 from dqn_cli.training.settings import TRAINING_EPISODES, TrainConfig
@@ -33,12 +38,34 @@ class Configs:
     def _at(self, point: Mapping[str, str]) -> TrainConfig:
         words = self._request.words(point)
         if "seed" not in point or any("${" in word for word in words):  # It may refer to the seed.
-            return train_job(words).config
+            return self._composed(words)
         setting = tuple(word for word in words if not word.startswith("seed="))
         if setting not in self._by_setting:
-            self._by_setting[setting] = train_job(words).config
+            self._by_setting[setting] = self._composed(words)
         seed = parse_value("seed", point["seed"])
         return TrainConfig.from_json(self._by_setting[setting].to_json() | {"seed": seed})
+
+    def _composed(self, words: list[str]) -> TrainConfig:
+        """A sweep that goes on keeps the lengths that `schedule.minutes` gave it at first."""
+        for earlier in self._timed_runs:
+            config = train_job(words, measured_in(earlier)).config
+            again = replace(config, seed=earlier.seed, precision=earlier.precision)
+            if fingerprint(again) == fingerprint(earlier):
+                return config
+        config = train_job(words).config
+        if config.schedule.minutes and not self._request.out:
+            raise UsageError("A sweep with schedule.minutes needs out=, to find its jobs again.")
+        return config
+
+    @cached_property
+    def _timed_runs(self) -> list[TrainConfig]:
+        found = {}
+        for path in sorted(self._request.out.glob(f"*/{CONFIG}")) if self._request.out else ():
+            with suppress(UsageError):  # The sweep reports a damaged one that matters.
+                config = TrainConfig.from_json(read_config(path.parent))
+                if config.schedule.minutes:
+                    found[fingerprint(config, without="seed")] = config
+        return list(found.values())
 
 
 def in_job(point: Mapping[str, str], error: Exception | str) -> UsageError:

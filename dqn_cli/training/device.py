@@ -26,10 +26,15 @@ def accelerated() -> bool:
     return backend() != "cpu"
 
 
+def core_count() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
 def describe_device() -> str:
     if accelerated():
         return str(jax.devices()[0].device_kind)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = core_count()
     return f"CPU ({platform.machine()}, {cores} {'core' if cores == 1 else 'cores'})"
 
 

@@ -92,7 +92,7 @@ def evaluate(
         return _Lane(envs, observation, policy.blank_state(), random, episode)
 
     with ExitStack() as stack:
-        firsts = [env_seed for env_seed, _ in seeds[:MAX_LANES]]
+        firsts = [env_seed for env_seed, _ in seeds[: 1 if policy.spaces.copies else MAX_LANES]]
         opened = _open(protocol.env, policy.spaces, firsts, video is not None, keep)
         lanes = [
             begin(episode, stack.enter_context(closing(envs)), observation)
@@ -164,8 +164,9 @@ def _open(
 
 def _act(policy: Policy, lanes: list[_Lane], epsilon: float) -> np.ndarray:
     count = len(lanes)
-    # Padding to a power of two leaves only a few batch sizes to compile.
-    padded = lanes + [lanes[0]] * ((1 << (count - 1).bit_length()) - count)
+    # Each size of batch takes a compilation. Only with images does the padding cost anything.
+    size = MAX_LANES if lanes[0].observation.image is None else 1 << (count - 1).bit_length()
+    padded = lanes + [lanes[0]] * (size - count)
     observation = concatenate([lane.observation for lane in padded])
     actions, states = policy.batch_act(observation, np.concatenate([lane.state for lane in padded]))
     for i, lane in enumerate(lanes):

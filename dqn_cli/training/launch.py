@@ -156,7 +156,7 @@ class _Sitting:
 
 def _protocol(plan: Plan) -> Protocol | None:
     wanted = plan.config.eval
-    if not (wanted.every_steps or wanted.episodes or plan.evaluate_at_end):
+    if not (wanted.every_steps or wanted.episodes or wanted.finalists or plan.evaluate_at_end):
         return None
     return make_protocol(wanted.protocol, plan.config.env, wanted.episodes or TRAINING_EPISODES)
 

@@ -1,20 +1,24 @@
 """The programs that act and learn. Each is traced once, both to size a run and to run it."""
 
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 from jax.stages import Traced
 
 from dqn_cli.agents.base import Agent, AgentState, Metrics
-from dqn_cli.envs.base import Timestep, first_timestep
+from dqn_cli.envs.base import first_timestep
 from dqn_cli.networks.cpu.control import is_slow_in_a_loop
 from dqn_cli.training.compiler import full_precision, jit
+from dqn_cli.training.packing import Packing
 
 MAX_BURST = 256  # Updates in one dispatch.
+MAX_WAITING = 256  # Steps of all environments, stored in one.
 
 
 class Programs:
@@ -23,8 +27,20 @@ class Programs:
     def __init__(self, agent: Agent, state: AgentState) -> None:
         """The state may hold only shapes."""
         self._agent, self._state = agent, state
+        run = agent.run
+
+        def batched(blank: np.ndarray) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct((run.num_envs, *blank.shape[1:]), blank.dtype)
+
+        blank = run.spaces.actions.blank, first_timestep(run.spaces.blank, 1)
+        self._message = (*jax.tree.map(batched, blank), np.int32(0))  # Actions, timestep, step.
+        self.packing = Packing(self._message)
+        # Only learning reads the memory, so the steps before it can be stored all at once.
+        waiting = min(run.schedule.steps_per_round // run.num_envs, MAX_WAITING)
+        self.max_waiting = waiting if waiting > 1 and self.packing.all_small else 0
         # Donating the memory lets XLA write into it, where it would otherwise copy it all.
         self.step = jit(self._observe_and_act, brief=True, donate_argnames="memory")
+        self.store = jit(self._observe_all, brief=True, donate_argnames="memory")
         self.burst = jit(self._learn_burst, donate_argnames=("learner", "memory"))
         self._update = jax.jit(agent.learn)  # So that its metrics and a burst share one trace.
 
@@ -42,35 +58,69 @@ class Programs:
     def max_burst(self) -> int:
         return 1 if is_slow_in_a_loop(self._traced_update.jaxpr.jaxpr) else MAX_BURST
 
+    @cached_property
+    def _traced_act(self) -> tuple[ClosedJaxpr, Any]:
+        (learner, _, carry), (_, timestep, step) = self._state, self._message
+        key, trace = (
+            jax.eval_shape(jax.random.key, 0),
+            jax.make_jaxpr(self._agent.act, return_shape=True),
+        )
+        with full_precision():
+            return trace(learner, carry, timestep, step, key)
+
+    @cached_property
+    def _read_in_acting(self) -> list[bool]:
+        jaxpr = self._traced_act[0].jaxpr
+        uses = [jaxpr.outvars, *(equation.invars for equation in jaxpr.eqns)]
+        used = {id(variable) for each in uses for variable in each}
+        count = len(jax.tree.leaves(self._state.learner))
+        return [id(variable) in used for variable in jaxpr.invars[:count]]
+
+    def for_acting(self, learner: Any) -> list[Array]:
+        """Return the arrays that acting reads. Each argument adds to the cost of a call."""
+        return list(compress(jax.tree.leaves(learner), self._read_in_acting))
+
     def trace(self) -> tuple[Traced, Traced]:
         """Return `step` and `burst` as a run calls them."""
-        state, spaces = self._state, self._agent.run.spaces
-
-        def batched(blank: np.ndarray) -> jax.ShapeDtypeStruct:
-            return jax.ShapeDtypeStruct((self._agent.run.num_envs, *blank.shape[1:]), blank.dtype)
-
-        actions, timestep = jax.tree.map(
-            batched, (spaces.actions.blank, first_timestep(spaces.blank, 1))
-        )
+        (learner, memory, carry), packing = self._state, self.packing
+        row, large = packing.blank_rows(1)[0], packing.large_in(self._message)
         zero, steps, sums = np.int32(0), np.zeros(self.max_burst, np.int32), self.no_metrics
+        stored = None if self.max_waiting else memory
         return (
-            self.step.trace(*state, actions, timestep, zero, zero),
-            self.burst.trace(*state[:2], sums, np.uint32(0), zero, steps, zero),
+            self.step.trace(self.for_acting(learner), stored, carry, row, large, zero),
+            self.burst.trace(learner, memory, sums, np.uint32(0), zero, steps, zero),
         )
 
     def _observe_and_act(
         self,
-        learner: Any,
+        read: list[Array],
         memory: Any,
         carry: Any,
-        action: Array,
-        timestep: Timestep,
-        step: Array,
+        row: Array,
+        large: list[Array],
         seed: Array,
     ) -> tuple[Any, Any, Array]:
-        memory = self._agent.observe(memory, action, timestep)
-        key = derive_key(seed, step)
-        return memory, *self._agent.act(learner, carry, timestep, step, key)
+        """Where steps wait to be stored, the memory is left out."""
+        action, timestep, step = self.packing.unpack(row, large)
+        if not self.max_waiting:
+            memory = self._agent.observe(memory, action, timestep)
+        (jaxpr, results), given = self._traced_act, iter(read)
+        learner = [
+            next(given) if is_read else jnp.zeros(leaf.shape, leaf.dtype)
+            for leaf, is_read in zip(
+                jax.tree.leaves(self._state.learner), self._read_in_acting, strict=True
+            )
+        ]
+        rest = jax.tree.leaves((carry, timestep, step, derive_key(seed, step)))
+        outputs = jaxpr_as_fun(jaxpr)(*learner, *rest)
+        return memory, *jax.tree.unflatten(jax.tree.structure(results), outputs)
+
+    def _observe_all(self, memory: Any, rows: Array, count: Array) -> Any:
+        def observe(i: Array, memory: Any) -> Any:
+            action, timestep, _ = self.packing.unpack(rows[i], [])
+            return self._agent.observe(memory, action, timestep)
+
+        return lax.fori_loop(0, count, observe, memory)
 
     def _learn_burst(
         self,

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from dqn_cli.envs.base import Timestep
 from dqn_cli.training.watchdog import Hung
 
 RECENT_EPISODES = 20
+MAX_UNSEEN_STEPS = 256
 
 
 @dataclass
@@ -27,9 +28,13 @@ class Progress:
     checkpoint_steps: int | None = None
     wall_s: float = 0.0
     steps_per_s: float | None = None  # From the end of the warm-up and of compilation.
-    train_return: float | None = None  # The mean of the most recent episodes.
+    train_return: float | None = None  # The mean of the most recent episodes,
+    train_error: float = 0.0  # and its standard error.
     eval: dict[str, Any] | None = None  # The newest evaluation.
     best: dict[str, Any] | None = None  # The one with the highest mean.
+    random_play: dict[str, float] | None = None  # Its mean return, and that mean's error.
+    weights_steps: int | None = None  # Whose weights the last checkpoint has, if an earlier step's.
+    warnings: dict[str, str] = field(default_factory=dict)  # Signs that it has not learnt.
     resumes: list[dict[str, Any]] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)  # The agent's, on its newest weights.
     code: list[str] = field(default_factory=list)  # Hashes of the user's code, oldest first.
@@ -41,6 +46,22 @@ class Progress:
         )
         self.status = "interrupted" if stopped else "failed"
         self.error = str(error) or type(error).__name__
+
+
+@dataclass
+class Extremes:
+    """Of all that training has seen."""
+
+    lowest_reward: float = math.inf
+    highest_reward: float = -math.inf
+    lowest_return: float = math.inf
+    highest_return: float = -math.inf
+    peak_return: float = -math.inf  # Of the mean over recent episodes.
+    sure_return: float = -math.inf  # The same, less three standard errors.
+
+
+def standard_error(values: Sequence[float]) -> float:
+    return float(np.std(values, ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else 0.0
 
 
 class Watcher(NamedTuple):
@@ -68,6 +89,8 @@ class Tally:
         self._steady = self._earlier_steady = (0.0, 0)  # Seconds, and the steps made in them.
         self._returns, self._episode_starts = np.zeros(num_envs), np.zeros(num_envs, int)
         self._recent: list[float] = []
+        self._seen = Extremes()
+        self._rewards: list[np.ndarray] = []  # Not yet in `_seen`.
 
     @property
     def elapsed_s(self) -> float:
@@ -92,13 +115,33 @@ class Tally:
         num_envs = len(self._returns)
         self.progress.steps = steps = self.progress.steps + num_envs
         self._returns += timestep.score
+        self._rewards.append(timestep.reward)
+        if len(self._rewards) >= MAX_UNSEEN_STEPS:
+            self.extremes()
         for env in timestep.first.nonzero()[0]:
             score = float(self._returns[env])
-            length = (steps - self._episode_starts[env]) // num_envs
+            length = (steps - self._episode_starts[env]) // num_envs - timestep.only_restarts(env)
             yield steps - num_envs + 1 + int(env), score, length
             self._returns[env], self._episode_starts[env] = 0, steps
             self._recent = [*self._recent, score][-RECENT_EPISODES:]
             self.progress.episodes += 1
+            self._note_return(score)
+
+    def _note_return(self, score: float) -> None:
+        seen = self._seen
+        seen.lowest_return = min(seen.lowest_return, score)
+        seen.highest_return = max(seen.highest_return, score)
+        if self.progress.episodes % RECENT_EPISODES == 0:
+            mean = fmean(self._recent)
+            seen.peak_return = max(seen.peak_return, mean)
+            seen.sure_return = max(seen.sure_return, mean - 3 * standard_error(self._recent))
+
+    def extremes(self) -> Extremes:
+        if self._rewards:
+            seen, rewards, self._rewards = self._seen, np.array(self._rewards), []
+            seen.lowest_reward = min(seen.lowest_reward, float(rewards.min()))
+            seen.highest_reward = max(seen.highest_reward, float(rewards.max()))
+        return self._seen
 
     def forget_episodes(self) -> None:
         self._returns[:], self._episode_starts[:] = 0, self.progress.steps
@@ -107,6 +150,7 @@ class Tally:
         progress = self.progress
         progress.wall_s = self._earlier_s + self.elapsed_s
         progress.train_return = fmean(self._recent) if self._recent else None
+        progress.train_error = standard_error(self._recent)
         if self._steady_since:
             (then, steps_then), (seconds, steps) = self._steady_since, self._earlier_steady
             steps += progress.steps - steps_then
@@ -122,10 +166,14 @@ class Tally:
             "returns": self._returns.tolist(),
             "episode_starts": self._episode_starts.tolist(),
             "recent": self._recent,
+            "extremes": asdict(self.extremes()),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.progress = Progress(**saved["progress"] | {"status": "running", "error": None})
+        self.progress = Progress(
+            **saved["progress"] | {"status": "running", "error": None, "warnings": {}}
+        )
         self._earlier_s, self._recent = self.progress.wall_s, saved["recent"]
+        self._seen = Extremes(**saved["extremes"])
         self._steady = self._earlier_steady = tuple(saved["steady"])
         self._returns[:], self._episode_starts[:] = saved["returns"], saved["episode_starts"]

@@ -16,6 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from dqn_cli.envs.base import Envs, Timestep
+from dqn_cli.envs.human_scores import random_score
 from dqn_cli.envs.protocols import Protocol
 from dqn_cli.errors import EnvError, RunError, UsageError
 from dqn_cli.records.checkpoint import Checkpoint, checkpoint_path, thin_out, write_checkpoint
@@ -23,10 +24,9 @@ from dqn_cli.records.events import EventLog
 from dqn_cli.records.run_folder import read_summary, write_summary
 from dqn_cli.records.state import StateStore
 from dqn_cli.records.trees import flatten
-from dqn_cli.seeds import global_randomness_kept
-from dqn_cli.training.evaluation import evaluate
+from dqn_cli.training.health import sick_signs
+from dqn_cli.training.judge import Judge
 from dqn_cli.training.plan import Plan
-from dqn_cli.training.policy import make_policy
 from dqn_cli.training.pretraining import PretrainingLog
 from dqn_cli.training.progress import Abandoned, Tally, Watcher
 from dqn_cli.training.runner import Runner
@@ -51,7 +51,8 @@ class Recorder:
         self._plan, self._config, self._folder, self._watcher = plan, plan.config, folder, watcher
         self._runner, self._envs, self._store, self._tally = runner, envs, store, tally
         self._progress = progress = tally.progress
-        self._protocol = protocol
+        self._judge = protocol and Judge(plan, protocol, watcher.interrupted)
+        self._logged: dict[str, float] = {}
         self._envs_block_evaluation = False
         pretrain_updates = plan.config.schedule.pretrain_updates
         self._first_updates = max(runner.updates, pretrain_updates)
@@ -122,11 +123,15 @@ class Recorder:
         if not self._tally.steady and progress.updates > self._first_updates:
             self._runner.wait()
             self._tally.start_steady()
+        finalists = self._runner.finalists
+        if finalists and self._due(config.eval.finalist_steps, finalists.steps[-1]):
+            self._runner.finalists = finalists.joined_by(progress.steps, self._runner.weights())
         if self._due(config.eval.every_steps, progress.eval["steps"] if progress.eval else 0):
             self._evaluate_beside_training()
         if self._due(config.checkpoint.every_steps, progress.checkpoint_steps):
             self._save()
-        self._store.keep_up(self._runner.state, progress.steps)
+        if self._store.is_behind(progress.steps):
+            self._store.keep_up(self._runner.state, progress.steps)
         self._show_if_due()
 
     def finish(self, close_envs: Callable[[], None]) -> None:
@@ -145,14 +150,23 @@ class Recorder:
             except UsageError as error:
                 raise RunError(f"The run is saved, but cannot be evaluated. {error}") from error
         progress.status = "interrupted" if self._watcher.interrupted() else "finished"
+        if progress.status == "finished" and progress.updates:
+            if self._config.env.atari and (score := random_score(self._config.env.id)) is not None:
+                progress.random_play = {"mean_return": score, "error": 0.0}
+            seen = self._tally.extremes()
+            progress.warnings = sick_signs(self._config, progress, seen, self._logged)
         self._write_summary()
 
     def _lacks_final_evaluation(self) -> bool:
-        if not self._protocol:
+        if not self._judge:
             return False
-        last = self._progress.eval or {}
-        final = self._progress.steps, self._protocol.episodes
-        return (last.get("steps"), last.get("episodes")) != final
+        progress, last = self._progress, self._progress.eval or {}
+        final = progress.steps, self._judge.episodes(progress.episodes)
+        is_playoff_due = self._is_complete() and self._runner.finalists is not None
+        return is_playoff_due or (last.get("steps"), last.get("episodes")) != final
+
+    def _is_complete(self) -> bool:
+        return self._progress.steps >= self._config.schedule.total_steps
 
     def _show_if_due(self) -> None:
         if time.perf_counter() - self._shown >= SHOW_PERIOD_S:
@@ -173,6 +187,7 @@ class Recorder:
         values |= {f"schedule/{k}": v for k, v in self._runner.schedules(steps).items()}
         values["speed/steps_per_s"] = (steps - steps_then) / (now - then)
         values["time/wall_s"] = self._tally.measure().wall_s
+        self._logged = self._logged | values
         self._events.scalars(steps, values)
         self._events.flush()
 
@@ -193,6 +208,7 @@ class Recorder:
         steps, weights = progress.steps, flatten(tree)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise self._diverged("network")
+        progress.weights_steps = None
         progress.remarks = self._plan.agent.diagnostics(tree)
         progress.updates, spaces = self._runner.updates, self._plan.spaces.to_json()
         tally = self._tally.save()
@@ -202,12 +218,15 @@ class Recorder:
         if self._pretraining:
             description["pretraining_events"] = self._pretraining.sync(progress.updates)
         self._store.save(self._runner.save(), description)
-        write_checkpoint(
-            checkpoint_path(self._folder, steps), Checkpoint(steps, config, spaces, weights)
-        )
+        self._write_checkpoint(weights)
         progress.checkpoint_steps, self._saved_at = steps, (steps, progress.updates)
         self._publish()
         return tree
+
+    def _write_checkpoint(self, weights: dict[str, np.ndarray]) -> None:
+        steps, spaces = self._progress.steps, self._plan.spaces.to_json()
+        checkpoint = Checkpoint(steps, self._config.to_json(), spaces, weights)
+        write_checkpoint(checkpoint_path(self._folder, steps), checkpoint)
 
     def _publish(self) -> None:
         """A checkpoint is deleted only once the summary has stopped calling it the best."""
@@ -231,27 +250,20 @@ class Recorder:
 
     def _evaluate(self) -> None:
         """The checkpoint comes first, so that `RUN/best` can point at it and a kill loses none."""
-
-        def give_way(*_: int) -> None:
-            if self._watcher.interrupted():
-                raise Abandoned
-
-        progress, config, protocol = self._progress, self._config, self._protocol
-        assert protocol
+        progress, judge, finalists = self._progress, self._judge, self._runner.finalists
+        assert judge
         weights = self._runner.weights() if self._is_saved() else self._save()
-        with suppress(Abandoned), global_randomness_kept():
-            give_way()
-            policy = make_policy(config, self._plan.spaces, weights)
-            scores = evaluate(policy, protocol, config.seed, on_step=give_way, selecting=True)
-            self._record_evaluation(
-                {
-                    "steps": progress.steps,
-                    "mean_return": scores.mean_return,
-                    "episodes": protocol.episodes,
-                    "protocol": protocol.label,
-                }
-            )
+        with suppress(Abandoned):
+            if self._is_complete() and finalists:
+                peak = self._tally.extremes().peak_return
+                if better := finalists.better_than(weights, peak, progress.episodes, judge.play):
+                    progress.weights_steps, weights = better
+                    self._write_checkpoint(flatten(weights))
+            score = judge.score(weights, progress.episodes)
+            self._record_evaluation({"steps": progress.steps} | score)
             self._publish()
+            if self._is_complete() and not self._config.env.atari:
+                progress.random_play = judge.random_play(weights, progress.episodes)
 
     def _record_evaluation(self, result: dict[str, Any]) -> None:
         progress, mean = self._progress, result["mean_return"]

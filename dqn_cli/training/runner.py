@@ -13,6 +13,7 @@ from dqn_cli.replay.rings import HostRing
 from dqn_cli.replay.storage import on_host, storages_in
 from dqn_cli.seeds import Stream, derive_seeds
 from dqn_cli.training.compiler import jit
+from dqn_cli.training.finalists import Finalists
 from dqn_cli.training.plan import Plan
 from dqn_cli.training.programs import derive_key
 
@@ -21,6 +22,7 @@ class Saved(NamedTuple):
     agent: AgentState
     actions: Any  # Chosen, and not yet taken.
     updates: Any
+    finalists: Finalists | None
 
 
 class Runner:
@@ -33,25 +35,56 @@ class Runner:
         weights_seed, self._acting_seed, self._learning_seed = (
             jax.device_put(np.int32(derive_seeds(config.seed, stream)[0])) for stream in streams
         )
-        self.state: AgentState = jit(self._init)(weights, weights_seed)
+        self.state = jit(self._init)(weights, weights_seed)
         self.updates = 0
-        self._actions = jax.device_put(plan.spaces.actions.blank.repeat(config.env.num_envs, 0))
+        self._actions: Any = plan.spaces.actions.blank.repeat(config.env.num_envs, 0)
         self._schedules, self._weights = jax.jit(agent.schedules), jax.jit(agent.weights)
+        self.finalists = None
+        if (earlier := config.eval.finalists - 1) > 0:
+            self.finalists = Finalists.blank(earlier, self._weights.eval_shape(self._learner))
         self._no_metrics = jax.device_put(self._programs.no_metrics)
         self._metric_sums, self._summed_from = self._no_metrics, 0
 
     @property
+    def state(self) -> AgentState:
+        self._store_waiting_steps()
+        return AgentState(self._learner, self._memory, self._carry)
+
+    @state.setter
+    def state(self, state: AgentState) -> None:
+        self._learner, self._memory, self._carry = state
+        self._for_acting = self._programs.for_acting(self._learner)
+        self._waiting = 0  # Rows that are not yet in the memory.
+
+    @property
     def actions(self) -> np.ndarray:
-        return np.asarray(self._actions)
+        self._actions = actions = np.asarray(self._actions)
+        return actions
 
     def act(self, timestep: Timestep, steps: int) -> None:
         """Remember what the previous actions led to, and choose the next ones."""
+        programs, packing = self._programs, self._programs.packing
         if timestep.task_reward is not None:  # It is for the records alone.
             timestep = timestep._replace(task_reward=None)
-        memory, carry, self._actions = self._programs.step(
-            *self.state, self._actions, timestep, np.int32(steps), self._acting_seed
+        if self._waiting == programs.max_waiting > 0:
+            self._store_waiting_steps()
+        if not self._waiting:  # A call that is still running may be reading the old ones.
+            self._rows = packing.blank_rows(programs.max_waiting or 1)
+        message, row = (self.actions, timestep, steps), self._rows[self._waiting]
+        packing.pack(message, row)
+        memory = None if programs.max_waiting else self._memory
+        memory, self._carry, self._actions = programs.step(
+            self._for_acting, memory, self._carry, row, packing.large_in(message), self._acting_seed
         )
-        self.state = self.state._replace(memory=memory, carry=carry)
+        if programs.max_waiting:
+            self._waiting += 1
+        else:
+            self._memory = memory
+
+    def _store_waiting_steps(self) -> None:
+        if self._waiting:
+            self._memory = self._programs.store(self._memory, self._rows, np.int32(self._waiting))
+            self._waiting = 0
 
     def demonstrate(self, steps: Iterable[tuple[np.ndarray, Timestep]]) -> None:
         assert isinstance(self._agent, LearnsFromDemos)
@@ -99,24 +132,26 @@ class Runner:
 
     def weights(self) -> Any:
         """Return a copy of the weights, which later updates leave alone."""
-        weights: Any = jax.device_get(self._weights(self.state.learner))
+        weights: Any = jax.device_get(self._weights(self._learner))
         return weights
 
     def wait(self) -> None:
         jax.block_until_ready(self.state)
 
     def save(self) -> Saved:
-        return Saved(self.state, self._actions, np.array(divmod(self.updates, 2**31), np.int32))
+        updates = np.array(divmod(self.updates, 2**31), np.int32)
+        return Saved(self.state, self._actions, updates, self.finalists)
 
     def restore(self, saved: Saved) -> None:
-        self.state, self._actions, (high, low) = saved
+        self.state, self._actions, (high, low), finalists = saved
+        self.finalists = jax.device_get(finalists)
         self.updates = self._summed_from = int(high) * 2**31 + int(low)
 
     def close(self) -> None:
         """Free the memory now, for the next run in this process."""
         for storage in storages_in(self.state) if self._on_host else ():
             storage.rows.frame.map(HostRing.release)
-        del self.state
+        del self._learner, self._memory, self._for_acting
 
     def _init(self, weights: Any, seed: Array) -> AgentState:
         if weights is None:

@@ -1,7 +1,9 @@
 """A whole run's config, and an evaluation's. They are data: making one imports nobody's code."""
 
 from dataclasses import asdict, field, fields
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from dqn_cli.envs.protocols import ProtocolName, check_protocol
 from dqn_cli.envs.settings import EnvSettings
@@ -23,6 +25,9 @@ class PeriodicEvalSettings:
     every_steps: Count = 0  # 0 means never.
     episodes: PositiveCount | None = None  # If set, the run ends with an evaluation of so many.
     protocol: ProtocolName = "auto"  # Also the default of `dqn eval` for this run.
+    # The run ends by evaluating the best of so many: its last weights, and earlier ones
+    finalists: Annotated[Count, Field(le=100)] = 0
+    finalist_steps: PositiveCount = 10_000  # from this far apart.
 
 
 @settings
@@ -44,7 +49,7 @@ class TrainConfig:
     init: str | None = None  # The checkpoint that gave the first weights.
     demos: tuple[str, ...] = ()  # Minari datasets.
     overrides: tuple[str, ...] = field(default=(), compare=False)  # The keys that the user set.
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
 
     def __post_init__(self) -> None:
         check_protocol(self.eval.protocol, self.env)

@@ -4,15 +4,14 @@ At each step the loop calls `act`, and then `observe`. Every few steps it calls 
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array, lax
 
 from dqn_cli.agents.base import LOSS_KEY, AgentState, Metrics, only_allowed
-from dqn_cli.agents.dqn.parts import Carry, DQNParts
+from dqn_cli.agents.dqn.parts import Carry, DQNParts, Findings, Learner
 from dqn_cli.agents.dqn.samples import Sample, batch_means, for_each, make_samples
 from dqn_cli.agents.target_network import Trailing
 from dqn_cli.envs.base import Timestep
@@ -21,19 +20,12 @@ from dqn_cli.networks.weights import Params, Weights
 from dqn_cli.replay.replay import Batch
 
 
-class Learner(NamedTuple):
-    online: Weights
-    target: Trailing | None
-    optimizer: optax.OptState
-    average: Trailing | None
-    state: Any = None  # A subclass's own.
-
-
 class DQN(DQNParts):
     def init(self, weights: Weights) -> AgentState:
         target = self.target_network.init(weights, self.network.rounded)
         optimizer, average = self.optimizer.init(weights.trained), self.averaging.init(weights)
-        learner = Learner(weights, target, optimizer, average, self.init_state())
+        notes = self.traces.init(self.own_replay), self.novelty.init(self.own_replay)
+        learner = Learner(weights, target, optimizer, average, self.init_state(), *notes)
         return AgentState(learner, self.replay.init(), self.init_carry())
 
     def act(
@@ -53,22 +45,23 @@ class DQN(DQNParts):
         self, learner: Learner, memory: Any, step: Array, key: Array
     ) -> tuple[Learner, Any, Metrics]:
         """Sample a minibatch, and take a gradient step on its loss."""
-        online, target, optimizer, average, state = learner
-        target = self.target_network.update_target(target, online, step, self.network.rounded)
-        average = self.averaging.update(average, online, step)
-
-        batch = self.replay.sample(memory, step, key)
-        online = self.calibrate_inputs(online, batch)
-        gradients, (priorities, metrics) = jax.grad(self.loss, has_aux=True)(
-            online.trained, online, target, batch, jax.random.fold_in(key, LOSS_KEY), step, state
+        learner = self.update_target(learner, step)
+        learner, batch = self.sample_batch(learner, memory, step, key)
+        online, key = learner.online, jax.random.fold_in(key, LOSS_KEY)
+        gradients, found = jax.grad(self.loss, has_aux=True)(
+            online.trained, online, learner.target, batch, key, step, learner.state
         )
         params, optimizer = self.optimizer.apply_gradients(
-            online.trained, gradients, optimizer, step
+            online.trained, gradients, learner.optimizer, step
         )
 
-        memory = self.replay.update_priorities(memory, batch, priorities)
-        online, state = replace(online, trained=params), self.update_state(state, metrics)
-        return Learner(online, target, optimizer, average, state), memory, metrics
+        learner = learner._replace(online=replace(online, trained=params), optimizer=optimizer)
+        memory = self.replay.update_priorities(memory, batch, found.priorities)
+        return (
+            self.take_note(learner, batch, found),
+            memory,
+            self.units.report(online, found.metrics),
+        )
 
     def td_target(self, sample: Sample) -> Array:
         """y = r + γ max_a Q_target(s', a), or y = r where s' is terminal."""
@@ -108,8 +101,8 @@ class DQN(DQNParts):
         key: Array,
         step: Any = 0,
         state: Any = None,
-    ) -> tuple[Array, tuple[Array, Metrics]]:
-        """Return the batch's mean loss, with its new priorities and its metrics."""
+    ) -> tuple[Array, Findings]:
+        """Return the batch's mean loss, with what else the pass has found out."""
         online = replace(online, trained=params)
         q_target = self.target_network.weights(target, online) if target else None
         samples = make_samples(self.network, online, q_target, batch, key)
@@ -124,4 +117,5 @@ class DQN(DQNParts):
         td_errors = td_targets - for_each(lambda sample: sample.q_taken, samples)
         priorities = self.network.output.priority(td_losses, td_errors).mean(axis=1)
         metrics = batch_means(for_each(self.metrics, samples, td_targets), batch)
-        return loss, (priorities, {"loss": loss} | metrics | margin_metrics)
+        metrics = {"loss": loss} | metrics | margin_metrics
+        return loss, Findings(priorities, metrics, td_targets, samples.q_tm1.mean(axis=1).argmax(1))

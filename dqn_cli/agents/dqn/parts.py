@@ -1,27 +1,57 @@
 """DQN's config, which is mostly its parts, and the plumbing between those parts."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 from pydantic import Field
 
 from dqn_cli.agents.base import LearnsFromDemos, Metrics, Move, greedy
 from dqn_cli.agents.dqn.demo_margin import DemoMargin
 from dqn_cli.agents.dqn.munchausen import Munchausen
+from dqn_cli.agents.dqn.novelty import Novelty, Visits
+from dqn_cli.agents.dqn.traces import Traces
 from dqn_cli.agents.exploration.discrete import Exploration
 from dqn_cli.agents.optimizers import Optimizer
-from dqn_cli.agents.target_network import NEEDS_TARGET, TargetNetwork, WeightAverage
+from dqn_cli.agents.target_network import (
+    NEEDS_TARGET,
+    TargetNetwork,
+    Trailing,
+    WeightAverage,
+    map_trailing,
+)
+from dqn_cli.agents.units import Units
 from dqn_cli.envs.base import Timestep
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Past, QNetwork
 from dqn_cli.networks.weights import Weights
 from dqn_cli.parts import Needs
+from dqn_cli.replay.notes import Notes
 from dqn_cli.replay.replay import Batch
 from dqn_cli.settings import Share
 
 NEEDS_HEADS = Needs("network.heads", "network.heads above 1", lambda count: count > 1)
+
+
+class Learner(NamedTuple):
+    online: Weights
+    target: Trailing | None
+    optimizer: optax.OptState
+    average: Trailing | None
+    state: Any = None  # A subclass's own.
+    greedy: Notes | None = None  # For cut traces.
+    visits: Visits | None = None  # For the novelty bonus.
+
+
+class Findings(NamedTuple):
+    priorities: Array  # [batch]
+    metrics: Metrics
+    td_targets: Array  # [batch, heads]
+    best_actions: Array  # [batch]; by the online network, at each transition's first state.
 
 
 class Carry(NamedTuple):
@@ -38,14 +68,17 @@ class DQNParts(LearnsFromDemos):
     # The share of the transitions that each head learns from (Osband et al., 2016).
     bootstrap_share: Annotated[Share, Field(gt=0), NEEDS_HEADS] = 1.0
     network: QNetwork
+    units: Units
+    traces: Traces
     target_network: TargetNetwork
     averaging: WeightAverage
     optimizer: Optimizer
     exploration: Exploration
+    novelty: Novelty
     demo_margin: DemoMargin
 
     def init_weights(self, key: Array) -> Weights:
-        return self.network.init(key)
+        return self.units.init(self.network.init(key))
 
     def init_state(self) -> Any:
         """Return a pytree that a subclass wants in each sample, as `sample.state`."""
@@ -70,7 +103,7 @@ class DQNParts(LearnsFromDemos):
         outputs, state = self.network.apply(
             online, timestep.observation, noise_key, past, noise_draws=self.run.num_envs
         )
-        q = self.network.output.mean(outputs.values)
+        q = self.network.output.mean(outputs.values) * self.units.unit(online)
         carry = carry._replace(state=state if past else None)
         if carry.head is None:
             return carry, q[:, 0]
@@ -78,9 +111,43 @@ class DQNParts(LearnsFromDemos):
         head = jnp.where(timestep.first, sampled, carry.head)
         return carry._replace(head=head), q[jnp.arange(len(head)), head]
 
-    def calibrate_inputs(self, online: Weights, batch: Batch) -> Weights:
-        return self.network.torso.scaling.calibrate(
-            online, batch.transitions.observation, batch.real
+    def update_target(self, learner: Learner, step: Array) -> Learner:
+        online, rounded = learner.online, self.network.rounded
+        target = self.target_network.update_target(learner.target, online, step, rounded)
+        average = self.averaging.update(learner.average, online, step)
+        return learner._replace(target=target, average=average)
+
+    def sample_batch(
+        self, learner: Learner, memory: Any, step: Array, key: Array
+    ) -> tuple[Learner, Batch]:
+        """Fit the scales of inputs and of values to a batch, and return it in those units."""
+        cut = self.traces.cut(learner.greedy, self.own_replay.n_step)
+        batch, scaling = self.replay.sample(memory, step, key, cut), self.network.torso.scaling
+        transitions = batch.transitions
+        online = scaling.calibrate(learner.online, transitions.observation, batch.real)
+        learner = self._rescaled(learner, *self.units.fit(online, transitions, batch.real))
+        batch = batch._replace(transitions=self.units.convert(learner.online, transitions))
+        vectors = scaling.apply(online.fixed, transitions.observation).vector
+        visits, batch = self.novelty.add_bonus(learner.visits, batch, vectors, step)
+        return learner._replace(visits=visits), batch
+
+    def take_note(self, learner: Learner, batch: Batch, found: Findings) -> Learner:
+        targets = jnp.where(batch.real[:, None], found.td_targets, 0)
+        if (overflow := self.network.output.overflow(targets)) is not None:
+            learner = self._rescaled(learner, *self.units.widen(learner.online, overflow))
+        greedy = self.traces.update(learner.greedy, batch, found.best_actions)
+        return learner._replace(
+            greedy=greedy, state=self.update_state(learner.state, found.metrics)
+        )
+
+    def _rescaled(self, learner: Learner, online: Weights, ratio: Array | None) -> Learner:
+        if ratio is None:
+            return learner._replace(online=online)
+        rescaled = partial(self.network.output.rescaled, ratio=ratio)
+        return learner._replace(
+            online=replace(online, trained=rescaled(online.trained)),
+            target=map_trailing(rescaled, learner.target),
+            average=map_trailing(rescaled, learner.average),
         )
 
     def next_action_probs(self, q_selector: Array) -> Array:
@@ -103,13 +170,14 @@ class DQNParts(LearnsFromDemos):
     def play(self, weights: Weights, observation: Observation, state: Array) -> Move:
         past = Past(state, jnp.zeros((1, len(state)), bool))
         outputs, state = self.network.apply(weights, observation, past=past)
-        return greedy(self.network.output.mean(outputs.values).mean(axis=1), observation, state)
+        q = self.network.output.mean(outputs.values).mean(axis=1)
+        return greedy(q, observation, state)._replace(q=self.units.to_env(weights, q))
 
     def weights(self, learner: Any) -> Weights:
         return self.averaging.weights(learner.average, learner.online)
 
     def schedules(self, step: Array) -> Metrics:
-        parts = self.optimizer, self.own_replay, self.exploration
+        parts = self.optimizer, self.own_replay, self.exploration, self.novelty
         return {name: value for part in parts for name, value in part.schedules(step).items()}
 
     @property

@@ -11,12 +11,13 @@ from jax import Array, lax
 from dqn_cli.agents.base import AgentState, LearnsFromRewards, Metrics, Move, greedy, only_allowed
 from dqn_cli.agents.exploration.discrete import Exploration
 from dqn_cli.agents.optimizers import Optimizer
+from dqn_cli.agents.units import Units
 from dqn_cli.envs.base import Timestep
 from dqn_cli.envs.observations import Observation
 from dqn_cli.errors import UsageError
 from dqn_cli.networks.q_network import QNetwork
 from dqn_cli.networks.values.scalar import Scalar
-from dqn_cli.networks.weights import Params, Weights
+from dqn_cli.networks.weights import Fixed, Params, Weights
 from dqn_cli.replay.replay import BatchSize, Placement
 from dqn_cli.replay.storage import Storage, init_storage, store
 from dqn_cli.replay.windows import Transition, read_transitions, starts_a_transition
@@ -46,6 +47,7 @@ class PQN(LearnsFromRewards):
     batch_size: BatchSize
     placement: Placement = "auto"
     network: QNetwork
+    units: Units
     optimizer: Optimizer
     exploration: Exploration
 
@@ -64,7 +66,7 @@ class PQN(LearnsFromRewards):
         return -(-self.run.schedule.steps_per_round // self.run.num_envs), self.run.num_envs
 
     def init_weights(self, key: Array) -> Weights:
-        return self.network.init(key)
+        return self.units.init(self.network.init(key))
 
     def init(self, weights: Weights) -> AgentState:
         length, num_envs = self._shape
@@ -80,7 +82,7 @@ class PQN(LearnsFromRewards):
     ) -> tuple[Any, Array]:
         noise_key = jax.random.fold_in(key, 0)
         q = self._q(learner.online, timestep.observation, noise_key, noise_draws=self.run.num_envs)
-        return self.exploration.act(q, carry, timestep, step, key)
+        return self.exploration.act(q * self.units.unit(learner.online), carry, timestep, step, key)
 
     def observe(self, memory: Storage, action: Array, timestep: Timestep) -> Storage:
         return store(memory, action, timestep, self.run.spaces.frame_stack)
@@ -96,9 +98,12 @@ class PQN(LearnsFromRewards):
             return rollout._replace(order=order, used=jnp.int32(0))
 
         # Not `update_if`: XLA would hoist the body out of that loop, and run it at every update.
-        rollout = lax.cond(
-            rollout.step != step, lambda: self._new_rollout(online, memory, step), lambda: rollout
+        fixed, ratio, rollout = lax.cond(
+            rollout.step != step,
+            lambda: self._new_rollout(online, memory, step),
+            lambda: (online.fixed, jnp.float32(1), rollout),
         )
+        online = Weights(self.network.output.rescaled(online.trained, ratio), fixed)
         rollout = lax.cond(rollout.used >= size, shuffled, lambda: rollout)
         indices = rollout.order[(rollout.used + jnp.arange(self.batch_size)) % size]
         batch = self._read(memory, rollout.rows[indices], indices % self._shape[1])
@@ -110,10 +115,16 @@ class PQN(LearnsFromRewards):
             online.trained, gradients, optimizer, step
         )
         rollout = rollout._replace(used=rollout.used + self.batch_size)
-        return Learner(replace(online, trained=params), optimizer, rollout), memory, metrics
+        learner = Learner(replace(online, trained=params), optimizer, rollout)
+        return learner, memory, self.units.report(online, metrics)
 
-    def _new_rollout(self, online: Weights, storage: Storage, step: Array) -> Rollout:
-        """Compute the targets once, with the weights that collected the rollout."""
+    def _new_rollout(
+        self, online: Weights, storage: Storage, step: Array
+    ) -> tuple[Fixed, Array, Rollout]:
+        """Compute the targets once, with the weights that collected the rollout.
+
+        They come after the units that fit it, and what the outputs must be multiplied by.
+        """
         length, num_envs = self._shape
         envs = jnp.arange(num_envs)
         recent = storage.written[None] - 2 - jnp.arange(2 * length)[:, None]
@@ -122,20 +133,28 @@ class PQN(LearnsFromRewards):
         rows, real = (jnp.take_along_axis(x, newest_first, 0)[::-1] for x in (recent, starts))
         rows = jnp.where(real, rows, rows[-1:])  # A run can end before its first full rollout.
 
-        def one_step(rows: Array) -> tuple[Array, Array, Array]:
+        def best_next_values(rows: Array) -> Array:
             batch = self._read(storage, rows, envs)
             weights = self.network.torso.scaling.calibrate(online, batch.observation)
-            next_value = self._q(weights, batch.next_observation).max(axis=1)
-            return batch.rewards[:, 0], self.gamma * ~batch.terminated, next_value
+            return self._q(weights, batch.next_observation).max(axis=1)
 
-        rewards, discounts, next_values = lax.map(one_step, rows)
+        steps = self._read(storage, rows.ravel(), jnp.tile(envs, length))
+        fitted, ratio = self.units.fit(online, steps, real.ravel())
+        ratio = jnp.float32(1) if ratio is None else ratio
+        next_values = ratio * lax.map(best_next_values, rows)
+        rewards = self.units.convert(fitted, steps).rewards.reshape(rows.shape)
+        discounts = self.gamma * ~steps.terminated.reshape(rows.shape)
         rewards = jnp.clip(rewards, -1, 1) if self.clip_rewards else rewards
         continued = jnp.diff(rows, axis=0, append=rows[-1:]) == 1
         targets = jax.vmap(lambda_returns, in_axes=(1, 1, 1, 1, None), out_axes=1)(
             rewards, discounts, next_values, continued, self.trace_decay
         )
-        return Rollout(
-            step, rows.ravel(), targets.ravel(), jnp.arange(rows.size), jnp.int32(rows.size)
+        return (
+            fitted.fixed,
+            ratio,
+            Rollout(
+                step, rows.ravel(), targets.ravel(), jnp.arange(rows.size), jnp.int32(rows.size)
+            ),
         )
 
     def _read(self, storage: Storage, rows: Array, envs: Array) -> Transition:
@@ -159,7 +178,8 @@ class PQN(LearnsFromRewards):
         return loss, {"loss": loss} | {name: value.mean() for name, value in metrics.items()}
 
     def play(self, weights: Weights, observation: Observation, state: Array) -> Move:
-        return greedy(self.network.q_values(weights, observation), observation, state)
+        q = self.network.q_values(weights, observation)
+        return greedy(q, observation, state)._replace(q=self.units.to_env(weights, q))
 
     def weights(self, learner: Learner) -> Weights:
         return learner.online

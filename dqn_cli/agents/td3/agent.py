@@ -12,7 +12,8 @@ from jax import Array
 from dqn_cli.agents.base import LOSS_KEY, AgentState, LearnsFromDemos, Metrics, Move
 from dqn_cli.agents.exploration.action_noise import ActionNoise
 from dqn_cli.agents.optimizers import Optimizer
-from dqn_cli.agents.target_network import TargetNetwork, Trailing
+from dqn_cli.agents.target_network import TargetNetwork, Trailing, map_trailing
+from dqn_cli.agents.units import Units
 from dqn_cli.envs.base import Timestep
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.actor_critic import ActorCriticNetwork
@@ -51,6 +52,7 @@ class TD3(LearnsFromDemos):
     actor: Actor
     critic_output: Scalar
     network: ActorCriticNetwork
+    units: Units
     target_network: TargetNetwork
     optimizer: Optimizer
     exploration: ActionNoise
@@ -61,7 +63,7 @@ class TD3(LearnsFromDemos):
         return replace(self.optimizer, learning_rate=rate, weight_decay=0.0)
 
     def init_weights(self, key: Array) -> Weights:
-        return self.network.init(key)
+        return self.units.init(self.network.init(key))
 
     def init(self, weights: Weights) -> AgentState:
         learner = Learner(
@@ -89,8 +91,19 @@ class TD3(LearnsFromDemos):
         batch = self.replay.sample(memory, step, key)
         observation, action = batch.transitions.observation, batch.transitions.action
         online = self.network.torso.scaling.calibrate(learner.online, observation, batch.real)
+        online, ratio = self.units.fit(online, batch.transitions, batch.real)
+        if ratio is not None:
+
+            def rescaled(params: Params) -> Params:
+                return params | {"critics": self.critic_output.rescaled(params["critics"], ratio)}
+
+            online, target = (
+                _with(online, **rescaled(online.trained)),
+                map_trailing(rescaled, target),
+            )
         q_target = self.target_network.weights(target, online)
-        td_targets = self.td_targets(q_target, batch.transitions, jax.random.fold_in(key, LOSS_KEY))
+        transitions = self.units.convert(online, batch.transitions)
+        td_targets = self.td_targets(q_target, transitions, jax.random.fold_in(key, LOSS_KEY))
 
         def critic_loss(critics: Params) -> tuple[Array, Array]:
             qs = self.network.q_values(_with(online, critics=critics), observation, action)
@@ -114,7 +127,8 @@ class TD3(LearnsFromDemos):
         td_errors = jnp.abs(td_targets - q)
         memory = self.replay.update_priorities(memory, batch, td_errors)
         metrics = {"q_mean": q.mean(where=batch.real), "td_error": td_errors.mean(where=batch.real)}
-        return self.update_actor(learner, batch, step), memory, {"loss": loss} | metrics
+        metrics = self.units.report(online, {"loss": loss} | metrics)
+        return self.update_actor(learner, batch, step), memory, metrics
 
     def td_targets(self, target: Weights, transitions: Transition, key: Array) -> Array:
         """y = r + γ min_i Q_target_i(s', actor_target(s') + noise)."""
@@ -155,7 +169,8 @@ class TD3(LearnsFromDemos):
 
     def play(self, weights: Weights, observation: Observation, state: Array) -> Move:
         action = self.network.action(weights, observation)
-        return Move(action, self.network.q_values(weights, observation, action)[0][:, None], state)
+        q = self.network.q_values(weights, observation, action)[0]
+        return Move(action, self.units.to_env(weights, q)[:, None], state)
 
     def weights(self, learner: Learner) -> Weights:
         return learner.online

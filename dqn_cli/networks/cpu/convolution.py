@@ -19,10 +19,10 @@ FEW_CHANNELS = 16
 
 
 def convolve(x: Array, kernel: Array, stride: int) -> Array:
-    """[batch, height, width, channels] with [size, size, channels, filters] -> float32.
-
-    The stride must divide the kernel's size.
-    """
+    """[batch, height, width, channels] with [size, size, channels, filters] -> float32."""
+    if extra := -len(kernel) % stride:  # What follows needs the stride to divide the kernel's size.
+        kernel = jnp.pad(kernel, [(0, extra), (0, extra), (0, 0), (0, 0)])
+        x = jnp.pad(x, [(0, 0), (0, extra), (0, extra), (0, 0)])
     height, width = (side - side % stride for side in x.shape[1:3])
     x = x[:, :height, :width]  # No patch reaches the rest.
     if x.shape[3] < FEW_CHANNELS:

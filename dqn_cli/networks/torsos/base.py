@@ -24,6 +24,7 @@ class Torso(Part):
         "flatten": "dqn_cli.networks.torsos.base:Flatten",
         "convolutional": "dqn_cli.networks.torsos.convolutional:Convolutional",
         "impala": "dqn_cli.networks.torsos.convolutional:Impala",
+        "grid": "dqn_cli.networks.torsos.grid:Grid",
         "features": "dqn_cli.networks.torsos.features:FixedFeatures",
         "module": "dqn_cli.networks.torsos.base:OwnModule",
         "module_on_features": "dqn_cli.networks.torsos.features:ModuleOnFeatures",
@@ -63,6 +64,7 @@ class OwnModule(Torso):
 
     module: str | None = None
     kwargs: Arguments = field(default_factory=dict)
+    own_shape: bool = True  # If not, a board or a table comes flat, in the vector.
 
     def check(self) -> None:
         if not self.module:
@@ -70,6 +72,9 @@ class OwnModule(Torso):
 
     def encode(self, image: Array | None, vector: Array | None) -> Array:
         module = import_object(str(self.module))(**self.kwargs, name="module")
+        tables = self.run.spaces.encoder.tables
+        if self.own_shape and image is None and len(tables) == 1:
+            image, vector = tables[0].split(vector)
         return jnp.asarray(module(*(part for part in (image, vector) if part is not None)))
 
 

@@ -10,6 +10,7 @@ from dqn_cli.envs.observations import Observation
 from dqn_cli.errors import UsageError
 from dqn_cli.networks.cpu.pooling import max_pool
 from dqn_cli.networks.layers import Convolution, Layers
+from dqn_cli.networks.scaling import StandardizeChannels
 from dqn_cli.networks.torsos.base import Torso, as_floats, flatten, unit_scale
 from dqn_cli.settings import Count, Positive, PositiveCount
 
@@ -21,21 +22,29 @@ class _ImageLayers(Layers):
 class _ImageTorso(Torso):
     large = True
 
+    scaling: StandardizeChannels
     layers: _ImageLayers
     contrast_gain: Positive | None = None  # If set, the first filters see contrast, magnified so.
 
     def check(self) -> None:
-        if self.run.spaces.blank.image is None:
+        if self.run.spaces.blank.image is None and not self.run.spaces.encoder.grids:
             raise UsageError(
                 "This network has convolutions, and the environment's observations are not "
-                "images. Pass network=mlp."
+                "images or grids. Pass network=mlp."
             )
 
+    def image_and_vector(self, observation: Observation) -> tuple[Array, Array | None]:
+        """The image is [batch, height, width, channels]. A grid stands in where there is none."""
+        if observation.image is not None:
+            return jnp.moveaxis(observation.image, 1, -1), observation.vector
+        grid = self.run.spaces.encoder.grids[0]
+        return grid.picture(observation.vector), grid.split(observation.vector)[1]
+
     def features(self, observation: Observation) -> Array:
-        image = jnp.moveaxis(observation.image, 1, -1)
+        image, vector = self.image_and_vector(observation)
         scale = unit_scale(image) * (self.contrast_gain or 1)
         features = self.convolve(image.astype(self.run.precision), scale)
-        return flatten(as_floats(features), as_floats(observation.vector))
+        return flatten(as_floats(features), as_floats(vector))
 
     def convolve(self, x: Array, scale: float) -> Array:
         """Run on `x * scale`. The first layer scales its kernel, so that bytes stay exact."""
@@ -51,14 +60,9 @@ class Convolutional(_ImageTorso):
         super().check()
         if not self.convolutions:
             raise UsageError("This torso needs network.convolutions, such as [[16,8,4],[32,4,2]].")
-        height, width = self.run.spaces.blank.image.shape[2:]
+        height, width = self.image_and_vector(self.run.spaces.blank)[0].shape[1:3]
         side = min(height, width)
         for _, size, stride in self.convolutions:
-            if size % stride:
-                raise UsageError(
-                    f"network.convolutions has a kernel of size {size} with stride {stride}. "
-                    "Make the size a multiple of the stride."
-                )
             if side < size and self.padding == "valid":
                 raise UsageError(
                     f"network.convolutions shrinks the {height} x {width} image to nothing. "

@@ -1,6 +1,6 @@
 """Fixed features of a small vector, for values that are a weighted sum of them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -51,6 +51,7 @@ class ModuleOnFeatures(FixedFeatures, OwnModule):
     learns = True
 
     scaling: Scaling  # type: ignore[assignment]
+    own_shape: ClassVar[bool] = False  # type: ignore[misc]
 
     def check(self) -> None:
         FixedFeatures.check(self)

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from dqn_cli.networks.weights import Params, map_output_layers
 from dqn_cli.parts import Part
 
 
@@ -51,6 +52,14 @@ class ValueOutput(Part):
 
     def priority(self, loss: Array, td_error: Array) -> Array:
         return jnp.abs(td_error)
+
+    def rescaled(self, params: Params, ratio: Array) -> Params:
+        """Return a network's weights for values that are `ratio` times as large, up to 1."""
+        return map_output_layers(lambda _, weights: ratio * weights, params)
+
+    def overflow(self, td_targets: Array) -> Array | None:
+        """Return the room that these need over the room that outputs have, if that is limited."""
+        return None
 
     def fractions(self, batch: int, key: Array | None) -> Array:
         """Return [batch, size]: the quantile midpoints τ, for the kinds that use them."""

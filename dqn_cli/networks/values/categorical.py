@@ -5,14 +5,18 @@ from typing import Annotated
 import jax
 import jax.numpy as jnp
 import optax
-from jax import Array
+from jax import Array, lax
 from pydantic import Field
 
 from dqn_cli.errors import UsageError
 from dqn_cli.networks.values.base import Target, ValueOutput
+from dqn_cli.networks.weights import Params, map_output_layers
 from dqn_cli.settings import Number
 
 Atoms = Annotated[int, Field(ge=2, le=2000)]
+
+MEANS_SHARE = 0.6  # Of a support that follows the returns.
+UNLIKELY = 5.0  # In logits.
 
 
 class Categorical(ValueOutput):
@@ -46,8 +50,31 @@ class Categorical(ValueOutput):
     def priority(self, loss: Array, td_error: Array) -> Array:
         return loss
 
+    def rescaled(self, params: Params, ratio: Array) -> Params:
+        """Each atom takes the logits of the place that its return had. New ones start unlikely."""
+        places = self.support / ratio
+        shares = _nearness(places, self.support)
+        new = (places < self.v_min) | (places > self.v_max)
+
+        def move(name: str, weights: Array) -> Array:
+            if weights.shape[-1] % self.atoms:  # One bias for all.
+                return weights
+            moved = weights.reshape(-1, self.atoms) @ shares
+            return (moved - UNLIKELY * new[None] * (name == "bias")).reshape(weights.shape)
+
+        return lax.cond(ratio < 1, lambda: map_output_layers(move, params), lambda: params)
+
+    def overflow(self, td_targets: Array) -> Array:
+        """A distribution needs room around its mean."""
+        return jnp.abs(td_targets).max() / (MEANS_SHARE * max(-self.v_min, self.v_max))
+
 
 def project(returns: Array, probs: Array, support: Array) -> Array:
     """Share each return's probability between the two nearest atoms."""
+    return (_nearness(returns, support) * probs[None]).sum(axis=1)
+
+
+def _nearness(returns: Array, support: Array) -> Array:
+    """Return [atoms, returns], whose columns sum to 1."""
     distances = jnp.abs(jnp.clip(returns, support[0], support[-1])[None] - support[:, None])
-    return (jnp.maximum(1 - distances / (support[1] - support[0]), 0) * probs[None]).sum(axis=1)
+    return jnp.maximum(1 - distances / (support[1] - support[0]), 0)
