@@ -2,6 +2,6 @@
 env:
   id: CartPole-v1
 schedule:
-  total_steps: 50_000
+  total_steps: 30_000
 eval:
-  every_steps: 5_000
+  every_steps: 10_000

@@ -3,6 +3,6 @@
 env:
   id: LunarLander-v3
 schedule:
-  total_steps: 350_000
+  total_steps: 200_000
 eval:
-  every_steps: 35_000
+  every_steps: 20_000

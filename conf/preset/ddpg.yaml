@@ -30,8 +30,14 @@ when:
     network: {hidden: [400, 300]}
   pendulum: # The paper's slow actor needs far more than 20,000 steps.
     agent:
+      gamma: 0.98
+      target_tau: 0.02
       actor: {rate_share: 0.5}
+    optimizer: {final_rate_share: 0.1}
+    replay: {batch_size: 128}
     network:
+      hidden: [128, 128]
+      standardize: false
       action_layer: 0 # With a late action, a brisk actor often sticks at a bound.
     schedule:
       warmup_steps: ${fit:4_000,0.2}

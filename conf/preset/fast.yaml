@@ -89,8 +89,8 @@ when:
       rms_norm: true
       reward_size: 20.0
     exploration:
-      novelty: 8.0
-      novelty_steps: ${fit:1_000_000,0.5}
+      novelty: 5.0
+      novelty_steps: ${fit:1_000_000,0.4}
     optimizer:
       learning_rate: 2.0e-3
       final_rate_share: 0.02

@@ -37,6 +37,7 @@ when:
     agent: {gamma: 0.995}
     network: {features: fourier, feature_size: 4}
     schedule:
+      total_steps: 50_000
       epsilon:
         end: 0.2
         steps: ${fit:8_000,0.2}

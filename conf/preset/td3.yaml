@@ -44,15 +44,10 @@ when:
       batch_size: 64
     schedule: {total_steps: 100_000}
   ant: &as_in_the_paper
-    network: {standardize: false}
+    network: {standardize: false, units: raw}
   half_cheetah: *as_in_the_paper
   hopper: *as_in_the_paper
   inverted_pendulum: *as_in_the_paper
   walker: *as_in_the_paper
-  pendulum:
-    agent: {gamma: 0.98, target_tau: 0.02}
-    network: {hidden: [128, 128], standardize: false}
-    optimizer: {learning_rate: 1.0e-3, final_rate_share: 0.1}
-    replay: {batch_size: 128}
   eval.every_steps=0:
     eval: {finalists: 0}

@@ -15,6 +15,7 @@ when:
     network: {hidden: [128, 128], standardize: false}
     optimizer: {learning_rate: 2.3e-3, final_rate_share: 0.02}
     schedule:
+      total_steps: 50_000
       steps_per_round: ${fit:256,0.05}
       target_period_steps: ${fit:256,0.25}
       epsilon:
@@ -31,6 +32,7 @@ when:
     optimizer: {final_rate_share: 0.02}
     replay: {batch_size: 128}
     schedule:
+      total_steps: 350_000
       steps_per_update: 4
       target_period_steps: ${fit:500,0.25}
       epsilon:

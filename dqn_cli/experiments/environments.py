@@ -1,6 +1,5 @@
 """Work out what `env=NAME` means, which decides the YAML files to compose."""
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +20,6 @@ from dqn_cli.experiments.catalogue import CONF, tuned_envs
 from dqn_cli.experiments.overrides import leaf_keys
 from dqn_cli.settings import check, updated
 
-TABLE_STATES = 10_000  # With more, a default run would leave most of a table unvisited.
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,7 @@ class Environment:
 
     @property
     def default_preset(self) -> str:
-        if self.spaces and self.spaces.continuous:
-            return "td3"
-        is_small = self.spaces and (self.spaces.states or math.inf) <= TABLE_STATES
-        return "tabular" if is_small else "fast"
+        return "td3" if self.spaces and self.spaces.continuous else "fast"
 
     @property
     def conditions(self) -> list[str]:
