@@ -20,7 +20,7 @@ agent.gamma=0.99 agent.loss=squared optimizer.learning_rate=2.3e-3 optimizer.fin
 optimizer.eps=1e-8 replay.capacity=100_000 replay.batch_size=64 schedule.total_steps={STEPS}
 schedule.warmup_steps=1_000 schedule.steps_per_update=2 schedule.steps_per_round=256
 schedule.target_period_steps=10 schedule.epsilon.end=0.04 schedule.epsilon.steps=7_000
-eval.every_steps=0 checkpoint.every_steps=0"""
+network.units=raw eval.every_steps=0 checkpoint.every_steps=0"""
 
 
 def peer() -> None:

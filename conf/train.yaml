@@ -23,8 +23,6 @@ replay:
   importance_steps: ${schedule.total_steps}
 checkpoint:
   every_steps: ${fit:250_000,0.1}
-eval:
-  finalist_steps: ${fit:1_000_000,0.1}
 log:
   every_steps: ${fit:2_000,0.02}
 

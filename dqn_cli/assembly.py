@@ -116,6 +116,11 @@ class Assembly(Generic[P]):
         """A default in the user's own class beats our presets, as a value in their file does."""
         if self._set_by_user:
             own = _users_classes(cls)
+            if any(inspect.isfunction(f) and n[0] != "_" for c in own for n, f in vars(c).items()):
+                implied = cls.own_code_implies.items()
+                self._class_values |= {
+                    k: (v, cls) for k, v in implied if k not in self._set_by_user
+                }
             for field in fields_of(cls):
                 typed = any(is_within(key, field.key) for key in self._set_by_user)
                 if not typed and any(field.name in vars(each) for each in own):

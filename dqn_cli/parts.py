@@ -78,6 +78,9 @@ class Part(_Fields):
     choices: ClassVar[Mapping[str, str]]  # Our own, by name. The first is the default.
     chosen_by: ClassVar[Mapping[str, str]] = {}  # Keys that imply a choice when a user sets them.
 
+    # The defaults that a subclass of the user's brings, if it has methods of its own.
+    own_code_implies: ClassVar[Mapping[str, Any]] = {}
+
     run: Run = dataclasses.field(repr=False)
 
     def check(self) -> None:

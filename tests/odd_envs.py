@@ -300,4 +300,3 @@ def normalized_rewards(render_mode=None):
 
 normalized_rewards.metadata = Walk.metadata
 gymnasium.register("FourValues-v0", FourValues, max_episode_steps=9)
-gymnasium.register("Batch-v0", vector_entry_point="odd_envs:Walk")

@@ -141,7 +141,7 @@ def test_the_preset_gives_the_algorithm_and_the_environment_the_size():
     nature = "env=cartpole preset=nature"
     assert_has(nature, "optimizer.name=centered_rmsprop network.dueling=false agent.n_step=1")
     assert_has(nature, "network.torso=flatten")
-    assert values(nature, "replay") == values("env=cartpole", "replay")
+    assert_has(nature, "replay.capacity=50_000 replay.batch_size=64")
     assert_has("env=cartpole preset=dqn2013", "schedule.target_period_steps=0")
 
 

@@ -98,7 +98,7 @@ def test_a_gif_has_a_frame_for_each_step_of_the_first_episode(dqn):
 
 
 def test_a_loaded_policy_plays_greedily_within_its_mask(dqn):
-    dqn(f"train env=Taxi-v4 preset=fast {SHORT} out=run")
+    dqn(f"train env=Taxi-v4 network.units=raw {SHORT} out=run")
     policy = dqn_cli.load(Path("run"))
     observation, _ = gymnasium.make("Taxi-v4").reset(seed=0)
     worst, *_, second, best = np.argsort(policy.q_values(observation))

@@ -147,7 +147,7 @@ def test_a_default_in_the_class_beats_the_preset_and_the_command_line_beats_it(d
         ("agent=odd:Mixed", {"agent.double": True, "agent.n_step": 2}),
         ("preset=rainbow agent=odd:Quiet", {"network.noisy": False, "schedule.epsilon.start": 1}),
         ("exploration=odd:Warm schedule.temperature.start=2", {"exploration.name": "odd:Warm"}),
-        ("preset=linear network.distribution=categorical", {"network.v_max": 200}),
+        ("preset=linear network.distribution=categorical", {"network.v_max": 100}),
     ],
 )
 def test_a_class_and_its_defaults_are_never_overruled_in_silence(words, expected):

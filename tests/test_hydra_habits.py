@@ -189,7 +189,7 @@ def test_a_dry_run_says_where_each_value_comes_from(dqn):
     sources = dqn(f"train {TINY} preset=double dry_run=true format=json").json["sources"]
     assert {sources[key] for key in ("env.id", "preset", "network.hidden")} == {"the command line"}
     assert sources["agent.double"] == "preset/double.yaml"
-    assert sources["agent.gamma"] == "sizes/small_tasks.yaml, cartpole"
+    assert sources["agent.gamma"] == "sizes/classic_tasks.yaml, cartpole"
     assert sources["precision"].startswith("train.yaml: auto, which is float32")
 
     Path("run").mkdir()

@@ -66,11 +66,13 @@ PRESETS = dict.fromkeys(
 )
 SETUPS = {name: f"preset={name} {ENVS.get(name, VECTOR)}" for name in PRESETS} | {
     "boltzmann": f"{VECTOR} exploration=boltzmann network.distribution=hl_gauss",
+    "grid": "env=grid_envs:Chase network.hidden=[8]",
     "bootstrapped": f"{VECTOR} exploration=bootstrapped",
 }
 OTHER_CHOICES = {
     "agent.name": ["dqn", "pqn"],
     "network.torso": ["flatten", "features"],
+    "network.units": ["raw", "normalized"],
     "network.distribution": ["none", "quantile"],
     "exploration.name": ["epsilon", "boltzmann", "gaussian", "ornstein_uhlenbeck"],
 }

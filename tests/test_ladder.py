@@ -49,7 +49,7 @@ def play(text, rounds, count=3):
 @pytest.mark.parametrize(("env", "rate", "decay"), [(SHORT_TAXI, 0.3, 0), (SHORT_LAKE, 1, 0.6)])
 def test_the_table_follows_the_textbook_update(env, rate, decay):
     table = f"agent.table.visit_decay={decay} agent.table.initial_value=2 agent.gamma=0.9"
-    runner, steps = play(f"{env} optimizer.learning_rate={rate} {table}", rounds=100)
+    runner, steps = play(f"{env} preset=tabular optimizer.learning_rate={rate} {table}", rounds=100)
     learnt = runner.weights()
     q, visits = np.full(learnt["q"].shape, 2.0), np.zeros(learnt["q"].shape)
     for state, action, reward, terminated, following, mask in steps:

@@ -9,7 +9,8 @@ import dqn_cli
 KNOWN = (
     f"train {LOOP} agent.gamma=0.9 schedule.total_steps=8960 schedule.warmup_steps=224 "
     "schedule.steps_per_update=2 schedule.target_period_steps=50 optimizer.learning_rate=0.01 "
-    "optimizer.final_rate_share=0.01 schedule.epsilon.end=1 out=run format=json"
+    "optimizer.final_rate_share=0.01 schedule.epsilon.end=1 out=run format=json "
+    "network.units=raw"  # Normalised, a constant reward has its value with no learning at all.
 )
 
 

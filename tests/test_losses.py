@@ -31,6 +31,7 @@ from dqn_cli.replay.windows import Transition
 def bare_dqn(network=None, **values):
     """The maths needs neither a run, nor a replay, nor an optimiser."""
     unused = dict.fromkeys(["run", "own_replay", "averaging", "optimizer", "exploration"])
+    unused |= dict.fromkeys(["units", "traces", "novelty"])
     parts = {"target_network": TargetNetwork(run=None), "demo_margin": DemoMargin(run=None)}
     return DQN(network=network, **unused, **parts, **values)
 
@@ -164,7 +165,7 @@ def lookup_network(output, heads, fractions):
 def loss_and_priorities(agent, online, target, batch):
     params = {"outputs": online}
     target = None if target is None else Trailing({"outputs": target}, 0)
-    loss, (priorities, _) = agent.loss(
+    loss, (priorities, *_) = agent.loss(
         params, Weights(params, Fixed()), target, batch, jax.random.key(0)
     )
     return loss, priorities

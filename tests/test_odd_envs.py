@@ -304,7 +304,6 @@ def test_a_licence_is_given_back_when_the_rest_fails(licence):
         *((n, "PettingZoo") for n in ("tictactoe_v3", "pettingzoo.classic:tictactoe_v3")),
         *((f"odd_envs:{n}", "PettingZoo") for n in ("Game", "wrapped_game")),
         ("odd_envs:Control", "dm_env environment"),
-        ("odd_envs:Batch-v0", "vector environment"),
         ("cartpole_v1", "Did you mean"),
     ],
 )

@@ -109,5 +109,5 @@ def test_mistakes_are_named_and_leave_nothing(dqn, monkeypatch):
 
 
 def test_the_next_command_has_a_preset_that_takes_demonstrations():
-    assert play_job(["env=taxi"]).training_words == ["env=taxi", "preset=dqfd"]
+    assert play_job(["env=taxi", "preset=tabular"]).training_words == ["env=taxi", "preset=dqfd"]
     assert play_job(["env=cartpole"]).training_words == ["env=cartpole"]

@@ -55,7 +55,8 @@ def started_runner(text, steps=1):
 
 PERIODS = (
     f"{LOOP} schedule.warmup_steps=0 schedule.steps_per_update=2 schedule.target_period_steps=10 "
-    "network.standardize=false"
+    "network.standardize=false schedule.steps_per_round=1 agent.average_steps=0 network.units=raw "
+    "agent.cut_traces=false"
 )
 
 
@@ -164,8 +165,9 @@ def test_boltzmann_draws_actions_from_the_softmax():
         "network.standardize=false schedule.warmup_steps=0 schedule.temperature.start=3 "
         "schedule.temperature.end=1 schedule.temperature.steps=100"
     )
-    params = {"q": {"kernel": jnp.zeros((1, 2)), "bias": jnp.array([0, 2 * np.log(3)])}}
-    learner, _, carry = agent.init(Weights(params, Fixed()))
+    params = {"q": {"kernel": jnp.zeros((1, 2)), "bias": jnp.array([0, 8 * np.log(3)])}}
+    units = {"unit": jnp.float32(0.25)}  # The temperature is in the environment's units.
+    learner, _, carry = agent.init(Weights(params, Fixed(units=units)))
     timestep = first_timestep(agent.run.spaces.blank.map(lambda x: x.repeat(4000, 0)), 4000)
     _, actions = jax.jit(agent.act)(learner, carry, timestep, 50, jax.random.key(0))
     assert actions.mean() == pytest.approx(3 / 4, abs=0.02)

@@ -74,7 +74,7 @@ def test_a_simulator_with_one_licence_is_evaluated_once_training_has_closed_it(d
 
 
 def test_an_evaluation_costs_one_save_and_outlives_a_kill(dqn, monkeypatch):
-    text = f"{TRAIN} eval.every_steps=50 eval.episodes=2"
+    text = f"{TRAIN} eval.every_steps=50 eval.episodes=2 eval.finalists=1"
     saves, copies = spy(monkeypatch, state.StateStore, "save"), spy(monkeypatch, Runner, "weights")
     walks = spy(monkeypatch, state, "storages_in")
     whole = dqn(f"{text} out=whole format=json").json
@@ -87,7 +87,7 @@ def test_an_evaluation_costs_one_save_and_outlives_a_kill(dqn, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Killed):
         spy(patch, recorder.Recorder, "count", kill)
         dqn(f"{text} out=run")
-    evaluations = spy(monkeypatch, recorder, "evaluate")
+    evaluations = spy(monkeypatch, recorder.Judge, "score")
     resumed = dqn("train resume=run format=json").json
     assert (resumed["best"], resumed["eval"], len(evaluations)) == (whole["best"], whole["eval"], 2)
     tag = "eval/greedy/mean_return"

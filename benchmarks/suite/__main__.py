@@ -10,7 +10,7 @@ import tempfile
 from statistics import fmean
 
 import dqn_cli
-from suite import tasks, yardsticks
+from suite import results, tasks, yardsticks
 
 
 def train_and_play(name: str, words: list[str]) -> tuple[float, dict]:
@@ -27,6 +27,7 @@ def main() -> None:
     parser.add_argument("--set-aside", action="store_true", help="add the tasks that are set aside")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--record", action="store_true", help="write the runs to results.csv")
     parser.add_argument("--set", action="append", default=[], help="passed on to dqn train")
     args = parser.parse_args()
 
@@ -35,6 +36,8 @@ def main() -> None:
         seeds = range(args.first_seed, args.first_seed + args.seeds)
         runs = [train_and_play(name, [*args.set, f"seed={seed}"]) for seed in seeds]
         returns, summaries = zip(*runs, strict=True)
+        for seed, (score, summary) in zip(seeds, runs, strict=True) if args.record else ():
+            results.record(name, "dqn", seed, summary["steps"], score, summary["wall_s"])
         scores.append(fmean(yardsticks.normalized(name, each) for each in returns))
         print(
             f"{name:<18} {scores[-1]:5.2f}  {summaries[0]['steps']:>9,} steps in "

@@ -60,7 +60,9 @@ when:
   # Outside Atari, sizes/small_tasks.yaml gives what these sections leave out.
   pixels:
     agent: {loss: squared, cut_traces: true}
-    eval: {finalists: 6}
+    eval: &ends_at_its_best
+      finalists: 6
+      finalist_steps: ${fit:1_000_000,0.1}
     network:
       torso: convolutional
       convolutions: [[16, 8, 4], [32, 4, 2]]
@@ -76,20 +78,20 @@ when:
 
   # One recipe for every other task. docs/algorithms.md says what each part is for.
   vector:
-    env: {num_envs: 16}
-    eval: {finalists: 6}
+    eval: *ends_at_its_best
     agent:
       loss: squared
       double: true
       n_step: 8
       cut_traces: true
+      centering_rate: 0.1
       average_steps: ${fit:40_000,0.04}
     network:
       hidden: [96, 96, 96]
       rms_norm: true
       reward_size: 20.0
     exploration:
-      novelty: 5.0
+      novelty: 0.6
       novelty_steps: ${fit:1_000_000,0.4}
     optimizer:
       learning_rate: 2.0e-3
@@ -106,6 +108,7 @@ when:
       epsilon:
         steps: ${fit:100_000,0.2}
   grid:
+    env: {num_envs: 16}
     agent: {double: false}
     schedule:
       steps_per_update: 16

@@ -31,9 +31,11 @@ schedule:
 
 when:
   vector:
-    eval: {finalists: 6}
+    eval: &ends_at_its_best
+      finalists: 6
+      finalist_steps: ${fit:1_000_000,0.1}
   pixels:
-    eval: {finalists: 6}
+    eval: *ends_at_its_best
     network:
       torso: convolutional
       convolutions: [[16, 8, 4], [32, 4, 2]] # filters, size, stride

@@ -50,6 +50,7 @@ class Agent(Part):
         "lqr": "dqn_cli.agents.control.lqr:LQR",
     }
 
+    own_code_implies: ClassVar = {"network.units": "raw"}  # Its maths may depend on them.
     continuous: ClassVar[bool] = False  # Whether its actions are.
     default_preset: ClassVar[str | None] = None  # None is the default for its kind of actions.
 

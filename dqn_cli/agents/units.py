@@ -47,6 +47,10 @@ class Units(Part):
         """As `fit`, where values need `factor` times the room that they have."""
         return weights, None
 
+    def recentre(self, weights: Weights, shift: Array) -> Weights:
+        """Raise all values by `shift` at once, if these units have a baseline to move."""
+        return weights
+
     def convert(self, weights: Weights, transitions: Transition) -> Transition:
         """Return a batch with its rewards in these units."""
         return transitions
@@ -103,6 +107,11 @@ class NormalizedUnits(Units):
 
     def widen(self, weights: Weights, factor: Array) -> tuple[Weights, Array | None]:
         return _grown(weights, _units(weights)["unit"] * factor)
+
+    def recentre(self, weights: Weights, shift: Array) -> Weights:
+        units = _units(weights)
+        change = (1 - self.gamma) * units["unit"] * shift
+        return _with_units(weights, baseline=units["baseline"] + change)
 
     def convert(self, weights: Weights, transitions: Transition) -> Transition:
         return transitions._replace(

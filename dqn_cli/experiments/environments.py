@@ -21,7 +21,6 @@ from dqn_cli.experiments.overrides import leaf_keys
 from dqn_cli.settings import check, updated
 
 
-
 @dataclass(frozen=True)
 class Environment:
     id: str

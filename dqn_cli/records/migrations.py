@@ -83,7 +83,10 @@ def _from_v2(stored: dict[str, Any]) -> dict[str, Any]:
     has_layers = bool(lookup(stored, "network.hidden"))
     is_dqn = lookup(stored, "agent.munchausen") is not None
     absent = [
+        ("env.batched", False, True),
+        ("schedule.minutes", None, True),
         ("eval.finalists", 0, True),
+        ("eval.finalist_steps", 10_000, True),
         ("network.units", "raw", has_units),
         ("network.rms_norm", False, has_layers and is_on["network.heads"]),
         ("network.own_shape", False, lookup(stored, "network.torso") == "module"),

@@ -1,8 +1,8 @@
 """End a run with its best weights, and not just its last.
 
-The run keeps a few copies of its weights as it goes. If the last weights play worse than training
-did at its peak, all play the same episodes. The winner must then beat the last on fresh episodes,
-so that luck does not choose it.
+The run keeps a few copies of its weights as it goes. Unless the last weights match training's best
+episode, all play the same episodes. The winner must then beat the last on fresh ones, so that luck
+does not choose it.
 """
 
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class Finalists(NamedTuple):
         return Finalists(np.int32([*self.steps[1:], steps]), [*self.weights[1:], weights])
 
     def better_than(
-        self, last: Any, peak_return: float, training_episodes: int, play: Play
+        self, last: Any, best_return: float, training_episodes: int, play: Play
     ) -> tuple[int, Any] | None:
         """Return the step and the weights of a finalist that has proved better, if any has."""
         episodes = min(int(EPISODES_SHARE * training_episodes), MOST_EPISODES)
@@ -40,7 +40,7 @@ class Finalists(NamedTuple):
         if not (episodes and rivals):
             return None
         score = np.mean(play(last, 1, episodes))
-        if score >= peak_return:
+        if score >= best_return:
             return None
         scores = [np.mean(play(weights, 1, episodes)) for _, weights in rivals]
         if max(scores) <= score:

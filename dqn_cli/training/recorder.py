@@ -255,8 +255,8 @@ class Recorder:
         weights = self._runner.weights() if self._is_saved() else self._save()
         with suppress(Abandoned):
             if self._is_complete() and finalists:
-                peak = self._tally.extremes().peak_return
-                if better := finalists.better_than(weights, peak, progress.episodes, judge.play):
+                best = self._tally.extremes().highest_return
+                if better := finalists.better_than(weights, best, progress.episodes, judge.play):
                     progress.weights_steps, weights = better
                     self._write_checkpoint(flatten(weights))
             score = judge.score(weights, progress.episodes)

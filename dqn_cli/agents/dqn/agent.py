@@ -57,11 +57,8 @@ class DQN(DQNParts):
 
         learner = learner._replace(online=replace(online, trained=params), optimizer=optimizer)
         memory = self.replay.update_priorities(memory, batch, found.priorities)
-        return (
-            self.take_note(learner, batch, found),
-            memory,
-            self.units.report(online, found.metrics),
-        )
+        metrics = self.units.report(online, found.metrics)
+        return self.take_note(learner, batch, found, step), memory, metrics
 
     def td_target(self, sample: Sample) -> Array:
         """y = r + γ max_a Q_target(s', a), or y = r where s' is terminal."""
@@ -118,4 +115,5 @@ class DQN(DQNParts):
         priorities = self.network.output.priority(td_losses, td_errors).mean(axis=1)
         metrics = batch_means(for_each(self.metrics, samples, td_targets), batch)
         metrics = {"loss": loss} | metrics | margin_metrics
-        return loss, Findings(priorities, metrics, td_targets, samples.q_tm1.mean(axis=1).argmax(1))
+        mean_td_error, best_actions = (weights * td_errors).mean(), samples.q_tm1.mean(1).argmax(1)
+        return loss, Findings(priorities, metrics, td_targets, mean_td_error, best_actions)

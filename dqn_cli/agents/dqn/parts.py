@@ -24,7 +24,7 @@ from dqn_cli.agents.target_network import (
     WeightAverage,
     map_trailing,
 )
-from dqn_cli.agents.units import Units
+from dqn_cli.agents.units import NEEDS_UNITS, Units
 from dqn_cli.envs.base import Timestep
 from dqn_cli.envs.observations import Observation
 from dqn_cli.networks.q_network import Past, QNetwork
@@ -51,6 +51,7 @@ class Findings(NamedTuple):
     priorities: Array  # [batch]
     metrics: Metrics
     td_targets: Array  # [batch, heads]
+    mean_td_error: Array  # []; with its sign.
     best_actions: Array  # [batch]; by the online network, at each transition's first state.
 
 
@@ -67,6 +68,8 @@ class DQNParts(LearnsFromDemos):
     munchausen: Munchausen | None = None
     # The share of the transitions that each head learns from (Osband et al., 2016).
     bootstrap_share: Annotated[Share, Field(gt=0), NEEDS_HEADS] = 1.0
+    # Reward centering (Naik et al., 2024): all values move by this share of the mean TD error.
+    centering_rate: Annotated[Share, NEEDS_UNITS] = 0.0
     network: QNetwork
     units: Units
     traces: Traces
@@ -131,7 +134,11 @@ class DQNParts(LearnsFromDemos):
         visits, batch = self.novelty.add_bonus(learner.visits, batch, vectors, step)
         return learner._replace(visits=visits), batch
 
-    def take_note(self, learner: Learner, batch: Batch, found: Findings) -> Learner:
+    def take_note(self, learner: Learner, batch: Batch, found: Findings, step: Array) -> Learner:
+        if self.centering_rate:
+            rate = self.centering_rate * self.optimizer.rate_at(step) / self.optimizer.learning_rate
+            online = self.units.recentre(learner.online, rate * found.mean_td_error)
+            learner = learner._replace(online=online)
         targets = jnp.where(batch.real[:, None], found.td_targets, 0)
         if (overflow := self.network.output.overflow(targets)) is not None:
             learner = self._rescaled(learner, *self.units.widen(learner.online, overflow))

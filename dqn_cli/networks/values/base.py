@@ -35,6 +35,7 @@ class ValueOutput(Part):
         "hl_gauss": "dqn_cli.networks.values.hl_gauss:HLGauss",
     }
 
+    own_code_implies: ClassVar = {"network.units": "raw"}  # Its maths may depend on them.
     needs_learnt_features: ClassVar[bool] = False
 
     @property
