@@ -282,6 +282,7 @@ def test_other_replay_presets_learn_from_demonstrations(dqn, preset):
     random, seen = np.random.default_rng(0), np.ones(1, np.float32)
     if preset == "td3":
         env, own = "env=gym env.id=toy_envs:Aim-v0", "agent.gamma=0 replay.batch_size=128"
+        own += " network.units=raw"
         record(env, lambda _: random.uniform(-1, 1, 2), steps=200)
     else:
         env = "env=gym env.id=toy_envs:Loop-v0"

@@ -89,9 +89,9 @@ when:
     network:
       hidden: [96, 96, 96]
       rms_norm: true
-      reward_size: 20.0
+      reward_size: ${fit:20,0.001} # A short run has no time to grow large outputs.
     exploration:
-      novelty: 0.6
+      novelty: ${fit:5,0.00025}
       novelty_steps: ${fit:1_000_000,0.4}
     optimizer:
       learning_rate: 2.0e-3

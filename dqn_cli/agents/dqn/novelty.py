@@ -20,7 +20,6 @@ from dqn_cli.settings import NonNegative, PositiveCount
 
 BONUS = "exploration.novelty"
 HASH_BITS = 18
-LEAST_SIZE = 3.0  # In normalised units, for a task that has paid seldom or never.
 CELLS = 1000  # About so many cover the states of the first batch, unless it has many features.
 
 
@@ -32,9 +31,7 @@ class Visits(NamedTuple):
 class Novelty(Part):
     prefix = "exploration.novelty_"
 
-    bonus: Annotated[NonNegative, Key(BONUS), NEEDS_UNITS] = (
-        0.0  # Times the usual size of a reward.
-    )
+    bonus: Annotated[NonNegative, Key(BONUS), NEEDS_UNITS] = 0.0  # In those units.
     steps: Annotated[PositiveCount, Needs(BONUS, f"{BONUS} above 0")] = 100_000  # Until it is 0.
 
     def check(self) -> None:
@@ -61,8 +58,7 @@ class Novelty(Part):
         counts = visits.counts.at[first].add(jnp.float32(own & (hashes[:, 0] == BLANK)))
         hashes = hashes.at[:, 0].set(first)
         rarity = lax.rsqrt(jnp.maximum(counts[hashes], 1))
-        size = jnp.maximum(jnp.abs(transitions.rewards[:, 0]).mean(where=own), LEAST_SIZE)
-        bonus = size * self.bonus_at(step) * (rarity / rarity[:, 0].mean(where=own) - 1)
+        bonus = self.bonus_at(step) * (rarity / rarity[:, 0].mean(where=own) - 1)
         taken = jnp.arange(n_step)[None] < transitions.steps[:, None]
         rewards = transitions.rewards + jnp.where(
             own[:, None] & taken & (hashes != BLANK), bonus, 0
