@@ -2,6 +2,7 @@ import json
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -9,6 +10,8 @@ import psutil
 import pytest
 
 from dqn_cli.cli.main import main
+
+LONG = tuple(Path(__file__).with_name("long.txt").read_text().splitlines())
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
@@ -25,6 +28,11 @@ def compile_quickly(on):
 
 
 compile_quickly(True)
+
+
+def pytest_itemcollected(item):
+    if f"{item.path.name}::{item.name}".startswith(LONG):
+        item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -51,14 +51,14 @@ Usage: dqn train [-m] env=NAME [KEY=VALUE ...]
 
 Examples:
   dqn train env=cartpole
-  dqn train env=breakout schedule.max_minutes=10
+  dqn train env=breakout schedule.minutes=10
   dqn train env=pong preset=rainbow network.noisy=false seed=1 out=runs/pong
   dqn train env=my_module:Maze-v0 env.kwargs.size=9
   dqn train env=cartpole agent=my_module:MyDQN
   dqn train resume=runs/pong
   dqn train -m env=cartpole optimizer.learning_rate=1e-3,3e-4 seed=0,1,2 out=runs/lr
 
-Choices (the default preset is fast; tabular for discrete states; td3 for continuous actions):
+Choices (the default preset is fast, or td3 for continuous actions):
 {listing}
 agent, network, network.distribution and exploration also take a class of yours, as module:Class.
 Your values beat your files, which beat the preset. A key of a part that is not in use is refused.
@@ -71,6 +71,7 @@ Common keys:
   demos=PATH               Also learn from recorded episodes. It takes [a,b] or a glob too
   seed=0
   schedule.total_steps     The run's length. Warm-up, exploration and replay shrink to fit
+  schedule.minutes         Measure the speed, and choose the length that takes this long
   schedule.max_minutes     Save and end after this long
   env.num_envs             Parallel environments; env.workers runs them in processes
   env.sticky               Atari's action-repeat probability
