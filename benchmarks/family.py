@@ -27,7 +27,11 @@ from dqn_cli.training.plan import make_plan
 from dqn_cli.training.policy import fitted_weights, read_trained
 from dqn_cli.training.runner import Runner
 
-PLAIN = "network.dueling=false network.standardize=false agent.n_step=1 checkpoint.every_steps=0"
+PLAIN = (
+    "preset=nature optimizer=adam optimizer.learning_rate=1e-3 "
+    "optimizer.final_rate_share=0.1 network.units=raw network.standardize=false "
+    "eval.every_steps=0 checkpoint.every_steps=0"
+)
 RANDOM_PLAY = "schedule.epsilon.end=1"
 FIGURE = Path(__file__).parent.parent / "docs" / "family.png"
 
@@ -36,7 +40,7 @@ FIGURE = Path(__file__).parent.parent / "docs" / "family.png"
 def trained(task: str, words: str, seed: int) -> Iterator[tuple[Path, dict]]:
     with tempfile.TemporaryDirectory() as out:
         with contextlib.redirect_stderr(io.StringIO()):
-            all_words = f"env=known_answers:{task}-v0 preset=fast {PLAIN} {words} seed={seed}"
+            all_words = f"env=known_answers:{task}-v0 {PLAIN} {words} seed={seed}"
             summary = dqn_cli.train(*all_words.split(), f"out={out}")
         yield Path(out), summary
 
