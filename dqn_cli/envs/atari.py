@@ -1,6 +1,5 @@
 """Atari games, through ALE's C++ vector environment."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode
 
 from dqn_cli.envs.base import Timestep, first_timestep
+from dqn_cli.envs.cores import usable_cores
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.settings import AtariSettings
 from dqn_cli.envs.spaces import Spaces
@@ -38,11 +38,6 @@ def check_game(game: str) -> None:
     # Loading one of these would end the process from inside C++.
     if ALEInterface.isSupportedROM(rom) is None:
         raise UsageError(f"ALE cannot run {game} for a single player. Choose another game.")
-
-
-def _usable_cores() -> int:
-    """ALE would count the machine's, even in a job that is pinned to one."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class AtariEnvs:
@@ -76,7 +71,7 @@ class AtariEnvs:
             img_width=SIDE,
             grayscale=True,
             stack_num=atari.frame_stack,
-            num_threads=min(count, _usable_cores()),
+            num_threads=min(count, usable_cores()),  # ALE would count the machine's.
             **rules,
         )
         # The vector environment cannot render, so a twin with the same seed plays along in colour.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from dqn_cli.envs.observations import Observation
+from dqn_cli.errors import RunError
 
 
 class Timestep(NamedTuple):
@@ -35,6 +36,11 @@ class Timestep(NamedTuple):
 def first_timestep(observation: Observation, count: int) -> Timestep:
     no, yes = np.zeros(count, bool), np.ones(count, bool)
     return Timestep(observation, np.zeros(count, np.float32), no, no, yes, observation)
+
+
+def check_actions(actions: np.ndarray) -> None:
+    if actions.dtype.kind == "f" and not np.isfinite(actions).all():
+        raise RunError("The agent chose an action that is NaN. Lower optimizer.learning_rate.")
 
 
 class Envs(Protocol):

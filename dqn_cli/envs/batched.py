@@ -8,14 +8,14 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from dqn_cli.envs import vector_api
-from dqn_cli.envs.base import Timestep, first_timestep
+from dqn_cli.envs.base import Timestep, check_actions, first_timestep
 from dqn_cli.envs.generators import OwnGenerators
 from dqn_cli.envs.gym_factory import blamed_on, make_task
 from dqn_cli.envs.observations import Observation
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.trails import fingerprint
-from dqn_cli.errors import EnvError, RunError, UsageError
+from dqn_cli.errors import EnvError, UsageError
 from dqn_cli.seeds import global_randomness_kept
 
 # Its copies share their generator, so a resume must repeat every step of all of them.
@@ -53,8 +53,7 @@ class BatchedEnvs:
         return first_timestep(self._observation, len(seeds))
 
     def send(self, actions: np.ndarray) -> None:
-        if actions.dtype.kind == "f" and not np.isfinite(actions).all():
-            raise RunError("The agent chose an action that is NaN. Lower optimizer.learning_rate.")
+        check_actions(actions)
         self._actions = actions
 
     def recv(self) -> Timestep:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dqn_cli.envs.base import Timestep, first_timestep
+from dqn_cli.envs.base import Timestep, check_actions, first_timestep
 from dqn_cli.envs.gym_factory import ConstructorError
 from dqn_cli.envs.hosts import ThisProcess, Worker
 from dqn_cli.envs.instance import Step
@@ -14,7 +14,7 @@ from dqn_cli.envs.observations import Observation, concatenate
 from dqn_cli.envs.settings import GymSettings
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.envs.trails import Trail, arrived, load_trails, save_trails
-from dqn_cli.errors import RunError, UsageError
+from dqn_cli.errors import UsageError
 
 MAX_TRAIL_STEPS = 100_000  # A longer episode restarts on resume, which bounds memory and the wait.
 
@@ -68,8 +68,7 @@ class GymEnvs:
         return first_timestep(self._observation, len(seeds))
 
     def send(self, actions: np.ndarray) -> None:
-        if actions.dtype.kind == "f" and not np.isfinite(actions).all():
-            raise RunError("The agent chose an action that is NaN. Lower optimizer.learning_rate.")
+        check_actions(actions)
         self._actions = actions.tolist()
         self._call("step", self._actions)
 

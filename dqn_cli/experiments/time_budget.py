@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from dqn_cli.envs.cores import usable_cores
 from dqn_cli.envs.spaces import Spaces
 from dqn_cli.errors import RunError, UsageError
 from dqn_cli.experiments.compose import Layer, Rank
@@ -44,14 +45,13 @@ def measured_layer(values: dict[str, Any]) -> Layer:
 
 def measured_in(config: TrainConfig) -> dict[str, Any]:
     """Return what a run's measurement may have given."""
-    values, free = flatten_config(config.to_json()), set(DERIVED) - set(config.overrides)
-    return {key: values[key] for key in DERIVED if key in values and key in {*free, TOTAL}}
+    values, typed = flatten_config(config.to_json()), set(config.overrides) - {TOTAL}
+    return {key: values[key] for key in DERIVED if key in values and key not in typed}
 
 
 def measure(config: TrainConfig, spaces: Spaces, started: float) -> dict[str, Any]:
     """`started` is when the command began, by `time.perf_counter`."""
     from dqn_cli.training.costs import measure_costs
-    from dqn_cli.training.device import core_count
     from dqn_cli.training.plan import make_plan
 
     assert config.schedule.minutes
@@ -61,7 +61,7 @@ def measure(config: TrainConfig, spaces: Spaces, started: float) -> dict[str, An
     may_spread = "env.workers" in values and not (config.env.atari or spaces.batched)
     if may_spread and costs.step_s > SLOW_STEP_S:
         copies = config.env.num_envs
-        workers = copies if costs.waiting_share > 0.5 else min(copies, core_count())
+        workers = copies if costs.waiting_share > 0.5 else min(copies, usable_cores())
         spread = replace(plan.config, env=replace(config.env, workers=workers))
         with suppress(UsageError, RunError):  # Not every environment opens in another process.
             trial = measure_costs(replace(plan, config=spread))

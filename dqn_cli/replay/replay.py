@@ -22,9 +22,8 @@ from dqn_cli.settings import Count, PositiveCount
 BatchSize = Annotated[PositiveCount, Field(le=65_536), Key("replay.batch_size")]
 Placement = Annotated[Literal["auto", "device", "host"], Key("replay.placement")]
 NEEDS_LONG_RETURNS = Needs("agent.n_step", "agent.n_step above 1", lambda n: n > 1)
-Cut = Callable[
-    [Array, Array], Array
-]  # From rows and their environments, to the most steps of each.
+# From rows and their environments, to the most steps of each.
+Cut = Callable[[Array, Array], Array]
 
 
 class Memory(NamedTuple):

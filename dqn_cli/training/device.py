@@ -10,6 +10,7 @@ from typing import Literal
 import jax
 import psutil
 
+from dqn_cli.envs.cores import usable_cores
 from dqn_cli.errors import UsageError
 
 NVIDIA_DRIVER = Path("/dev/nvidiactl")
@@ -26,15 +27,10 @@ def accelerated() -> bool:
     return backend() != "cpu"
 
 
-def core_count() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-
-
 def describe_device() -> str:
     if accelerated():
         return str(jax.devices()[0].device_kind)
-    cores = core_count()
+    cores = usable_cores()
     return f"CPU ({platform.machine()}, {cores} {'core' if cores == 1 else 'cores'})"
 
 
