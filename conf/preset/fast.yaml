@@ -76,7 +76,7 @@ when:
       target_period_steps: ${fit:1_000,0.25}
       epsilon: {end: 0.01}
 
-  # One recipe for every other task. docs/algorithms.md says what each part is for.
+  # One recipe for every other task. docs/default.md says what each part is for.
   vector:
     eval: *ends_at_its_best
     agent:

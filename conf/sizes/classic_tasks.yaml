@@ -1,5 +1,5 @@
 # @package _global_
-# Sizes and rates at which the papers' algorithms solve the classic tasks. The default needs none.
+# Sizes and rates for the papers' algorithms on the classic tasks. The default uses none of them.
 defaults:
   - /sizes/small_tasks
   - _self_

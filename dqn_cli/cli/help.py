@@ -51,7 +51,7 @@ Usage: dqn train [-m] env=NAME [KEY=VALUE ...]
 
 Examples:
   dqn train env=cartpole
-  dqn train env=breakout schedule.minutes=10
+  dqn train env=breakout schedule.max_minutes=10
   dqn train env=pong preset=rainbow network.noisy=false seed=1 out=runs/pong
   dqn train env=my_module:Maze-v0 env.kwargs.size=9
   dqn train env=cartpole agent=my_module:MyDQN
