@@ -9,8 +9,9 @@ from PIL import Image
 from toy_envs import Loop
 
 import dqn_cli
+from dqn_cli.envs.make import make_envs
 from dqn_cli.envs.protocols import make_protocol
-from dqn_cli.training.evaluation import evaluate
+from dqn_cli.training.evaluation import episode_seeds, evaluate, explore
 
 SHORT = "network.hidden=[8] schedule.total_steps=200 eval.every_steps=0"
 
@@ -125,3 +126,24 @@ def test_a_chatty_environment_leaves_the_json_clean(dqn):
     trained = dqn(f"train {LOOP} {SHORT} +env.kwargs.chatty=true out=run format=json")
     assert trained.json["status"] == "finished"
     assert dqn("eval checkpoint=run episodes=2 format=json").json["returns"] == [5, 5]
+
+
+def test_atari_episodes_played_in_halves_are_those_played_one_by_one(dqn):
+    dqn("train env=breakout env.num_envs=1 network=squeeze schedule.total_steps=40 out=run")
+    policy, counts = dqn_cli.load("run"), []
+    protocol = make_protocol("noop_5min", config("env=breakout").env, episodes=3, epsilon=0.5)
+    scores = evaluate(policy, protocol, seed=0, on_step=lambda over, _: counts.append(over))
+    assert counts == sorted(counts) and set(counts) == {0, 1, 2, 3}
+
+    def play_alone(env_seed, acting_seed):
+        envs, random = make_envs(protocol.env, policy.spaces, 1), np.random.default_rng(acting_seed)
+        timestep, rewards = envs.reset([env_seed]), []
+        while not (rewards and timestep.first[0]):
+            best, _ = policy.batch_act(timestep.observation, policy.blank_state())
+            envs.send(np.array([explore(policy.spaces, best[0], None, 0.5, random)]))
+            timestep = envs.recv()
+            rewards.append(timestep.score[0])
+        return sum(rewards), len(rewards)
+
+    expected = [play_alone(*seeds) for seeds in episode_seeds(0, 3)]
+    assert list(zip(scores.returns, scores.lengths, strict=True)) == expected
