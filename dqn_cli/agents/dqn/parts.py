@@ -14,6 +14,7 @@ from dqn_cli.agents.base import LearnsFromDemos, Metrics, Move, greedy
 from dqn_cli.agents.dqn.demo_margin import DemoMargin
 from dqn_cli.agents.dqn.munchausen import Munchausen
 from dqn_cli.agents.dqn.novelty import Novelty, Visits
+from dqn_cli.agents.dqn.shifts import Shifts
 from dqn_cli.agents.dqn.traces import Traces
 from dqn_cli.agents.exploration.discrete import Exploration
 from dqn_cli.agents.optimizers import Optimizer
@@ -73,6 +74,7 @@ class DQNParts(LearnsFromDemos):
     network: QNetwork
     units: Units
     traces: Traces
+    shifts: Shifts
     target_network: TargetNetwork
     averaging: WeightAverage
     optimizer: Optimizer
@@ -132,8 +134,8 @@ class DQNParts(LearnsFromDemos):
     ) -> tuple[Learner, Batch]:
         """Fit the scales of inputs and of values to a batch, and return it in those units."""
         cut = self.traces.cut(learner.greedy, self.own_replay.n_step)
-        batch, scaling = self.replay.sample(memory, step, key, cut), self.network.torso.scaling
-        transitions = batch.transitions
+        batch = self.shifts.apply(self.replay.sample(memory, step, key, cut), key)
+        transitions, scaling = batch.transitions, self.network.torso.scaling
         online = scaling.calibrate(learner.online, transitions.observation, batch.real)
         learner = self._rescaled(learner, *self.units.fit(online, transitions, batch.real))
         batch = batch._replace(transitions=self.units.convert(learner.online, transitions))
