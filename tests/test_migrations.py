@@ -15,7 +15,7 @@ from dqn_cli.errors import UsageError
 from dqn_cli.records import trust
 from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.records.run_folder import config_text, read_config
-from dqn_cli.settings import updated
+from dqn_cli.settings import lookup, updated
 
 RUNS = TESTS / "fixtures" / "v0.4.0"
 
@@ -92,3 +92,15 @@ def test_an_old_mark_of_trust_is_found(monkeypatch, network, name):
     mark.parent.mkdir(parents=True)
     mark.write_text(json.dumps(str(Path.cwd())) + "\n")
     trust.require(upgraded, Path("run"), trusted=False)
+
+
+@pytest.mark.parametrize("name", ["pong", "drqn", "pqn", "cartpole"])
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_an_upgraded_config_has_every_key_of_its_parts(version, name):
+    """A missing key would forbid a resume, and take today's default in `config=`."""
+    Path("run").mkdir()
+    shutil.copy(TESTS / f"fixtures/configs/{version}/{name}.yaml", "run/config.yaml")
+    upgraded = read_config(Path("run"))
+    assert config("resume=run").to_json() == config("config=run").to_json() == upgraded
+    assert not lookup(upgraded, "agent.shift_pixels")
+    assert lookup(upgraded, "network.motion_gain", 1) == 1

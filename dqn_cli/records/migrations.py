@@ -11,7 +11,7 @@ import numpy as np
 from dqn_cli.errors import UsageError
 from dqn_cli.settings import lookup, updated
 
-CONFIG_VERSION, STATE_VERSION, SWEEP_VERSION = 3, 3, 2
+CONFIG_VERSION, STATE_VERSION, SWEEP_VERSION = 4, 3, 2
 
 # What a version 1 config meant by lacking a key, where today's default or a preset differs.
 V1_ABSENT = {
@@ -74,7 +74,18 @@ def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
     """Take a run's config, from config.yaml, a checkpoint or a state."""
     version = check_version(stored.get("format_version", 1), CONFIG_VERSION, "The run's config")
     config = _from_v1(stored) if version == 1 else stored
-    return _from_v2(config) if version <= 2 else config
+    config = _from_v2(config) if version <= 2 else config
+    return _from_v3(config) if version <= 3 else config
+
+
+def _from_v3(stored: dict[str, Any]) -> dict[str, Any]:
+    is_dqn = lookup(stored, "agent.munchausen") is not None
+    absent = [
+        ("agent.shift_pixels", 0, is_dqn and not lookup(stored, "network.lstm")),
+        ("network.motion_gain", 1.0, lookup(stored, "network.padding") is not None),
+    ]
+    values = {key: lookup(stored, key, value) for key, value, applies in absent if applies}
+    return updated(stored, values | {"format_version": CONFIG_VERSION})
 
 
 def _from_v2(stored: dict[str, Any]) -> dict[str, Any]:
@@ -97,8 +108,7 @@ def _from_v2(stored: dict[str, Any]) -> dict[str, Any]:
         ("agent.table.centering", False, lookup(stored, "agent.table") is not None),
         ("agent.cut_traces", False, is_dqn and lookup(stored, "agent.n_step", 1) > 1),
     ]
-    values = {key: value for key, value, applies in absent if applies}
-    return updated(stored, values | {"format_version": CONFIG_VERSION})
+    return updated(stored, {key: value for key, value, applies in absent if applies})
 
 
 def _from_v1(stored: dict[str, Any]) -> dict[str, Any]:

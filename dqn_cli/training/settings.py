@@ -49,7 +49,7 @@ class TrainConfig:
     init: str | None = None  # The checkpoint that gave the first weights.
     demos: tuple[str, ...] = ()  # Minari datasets.
     overrides: tuple[str, ...] = field(default=(), compare=False)  # The keys that the user set.
-    format_version: Literal[3] = 3
+    format_version: Literal[4] = 4
 
     def __post_init__(self) -> None:
         check_protocol(self.eval.protocol, self.env)
