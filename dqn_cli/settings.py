@@ -102,17 +102,26 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple)
+
+
 def check[T](kind: type[T], data: Any, section: str = "") -> T:
     """Return the data as a value of this type, or describe the first thing that is wrong."""
     try:
         return cast(T, _adapter(cast(Hashable, kind)).validate_python(data))
     except ValidationError as error:
-        problem = error.errors()[0]
+        # Of a union of a number and a list, only the list can say what is wrong with a list.
+        problem = min(
+            error.errors(), key=lambda e: e["type"] == "int_type" and _is_list(e["input"])
+        )
     context = problem.get("ctx", {})
     if isinstance(context.get("error"), UsageError):
         raise context["error"]
     names = [part for part in problem["loc"] if isinstance(part, str) and "[" not in part]
     key = ".".join(filter(None, [section, *names]))  # A name with "[" is one of a union's types.
+    if problem["type"] == "missing" and _is_list(problem["input"]):
+        raise UsageError(f"{key}={problem['input']} is not valid: it has too few items.")
     if problem["type"] == "missing":
         raise UsageError(f"The config has no {key}. It has been cut short or edited.")
     value, reason = problem["input"], re.sub(r"^(Input|Value error,) ", "it ", problem["msg"])

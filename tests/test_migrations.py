@@ -16,6 +16,8 @@ from dqn_cli.records import trust
 from dqn_cli.records.migrations import upgrade_config
 from dqn_cli.records.run_folder import config_text, read_config
 from dqn_cli.settings import lookup, updated
+from dqn_cli.training.resumable import identity
+from dqn_cli.training.settings import TrainConfig
 
 RUNS = TESTS / "fixtures" / "v0.4.0"
 
@@ -102,5 +104,27 @@ def test_an_upgraded_config_has_every_key_of_its_parts(version, name):
     shutil.copy(TESTS / f"fixtures/configs/{version}/{name}.yaml", "run/config.yaml")
     upgraded = read_config(Path("run"))
     assert config("resume=run").to_json() == config("config=run").to_json() == upgraded
+    assert identity(config("resume=run")) == identity(TrainConfig.from_json(upgraded))
     assert not lookup(upgraded, "agent.shift_pixels")
     assert lookup(upgraded, "network.motion_gain", 1) == 1
+
+
+def old_pong(version):
+    return yaml.safe_load((TESTS / f"fixtures/configs/{version}/pong.yaml").read_text())
+
+
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_an_old_run_with_a_class_of_the_users_stays_trusted(monkeypatch, version):
+    monkeypatch.setattr(trust, "set_home", lambda *_: None)
+    old = updated(old_pong(version), {"agent.name": "mine:Mine"})
+    trust.remember(old)
+    trust.require(upgrade_config(old), Path("run"), trusted=False)
+    altered = updated(upgrade_config(old), {"agent.shift_pixels": "other:Code"})
+    with pytest.raises(UsageError, match="trust=true"):
+        trust.require(altered, Path("run"), trusted=False)
+
+
+def test_a_users_torso_with_a_padding_is_not_taken_for_ours():
+    old = updated(old_pong("v2"), {"network.torso": "mine:Padded"})
+    del old["network"]["convolutions"]
+    assert "motion_gain" not in upgrade_config(old)["network"]

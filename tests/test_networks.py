@@ -127,7 +127,7 @@ def test_same_padding_matches_flax():
 
 
 def test_a_motion_gain_magnifies_each_frames_difference_from_the_stacks_mean():
-    (network, weights), (plain, _) = pong_network("network.motion_gain=8"), pong_network("")
+    (network, weights), (plain, _) = (pong_network(f"network.motion_gain={g}") for g in (8, 1))
     changes = np.random.default_rng(0).integers(-4, 5, size=(2, 4, 84, 84))
     changes[:, -1] = -changes[:, :-1].sum(axis=1)
     still = np.random.default_rng(1).integers(100, 150, size=(2, 1, 84, 84))

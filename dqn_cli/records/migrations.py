@@ -1,8 +1,10 @@
 """Turn what an earlier release stored into today's form. No other code knows of the past."""
 
+import copy
 import json
 import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +15,7 @@ from dqn_cli.settings import lookup, updated
 
 CONFIG_VERSION, STATE_VERSION, SWEEP_VERSION = 4, 3, 2
 
-# What a version 1 config meant by lacking a key, where today's default or a preset differs.
+# What an earlier config meant by lacking a key, where today's default or a preset differs.
 V1_ABSENT = {
     "env.action_mask": False,
     "agent.munchausen": False,
@@ -26,6 +28,21 @@ V1_ABSENT = {
     "network.padding": "valid",
     "checkpoint.keep": 0,
 }
+V2_ABSENT = {
+    "env.batched": False,
+    "schedule.minutes": None,
+    "schedule.overlap": False,
+    "eval.finalists": 0,
+    "eval.finalist_steps": 10_000,
+    "network.units": "raw",
+    "network.rms_norm": False,
+    "network.own_shape": False,
+    "optimizer.decoupled_decay": 0.0,
+    "agent.table.centering": False,
+    "agent.cut_traces": False,
+}
+EARLY_V3_ABSENT = {"network.motion_gain": 1.0}  # Only some configs of version 3 lack it.
+V3_ABSENT = {"agent.shift_pixels": 0}
 V1_AGENTS = {
     "replay": "dqn",
     "rollout": "pqn",
@@ -78,37 +95,44 @@ def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
     return _from_v3(config) if version <= 3 else config
 
 
+def earlier_forms(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield what an upgraded config may have been stored as, back to version 2."""
+    for absent in (V3_ABSENT, EARLY_V3_ABSENT, V2_ABSENT):
+        config = copy.deepcopy(config)
+        for key, value in absent.items():
+            if lookup(config, key, ...) == value:
+                section, _, name = key.rpartition(".")
+                del lookup(config, section)[name]
+        yield config
+
+
 def _from_v3(stored: dict[str, Any]) -> dict[str, Any]:
-    is_dqn = lookup(stored, "agent.munchausen") is not None
-    absent = [
-        ("agent.shift_pixels", 0, is_dqn and not lookup(stored, "network.lstm")),
-        ("network.motion_gain", 1.0, lookup(stored, "network.padding") is not None),
-    ]
-    values = {key: lookup(stored, key, value) for key, value, applies in absent if applies}
+    def has(*keys: str) -> bool:
+        return all(lookup(stored, key) is not None for key in keys)
+
+    applies = {
+        "agent.shift_pixels": has("agent.munchausen") and not lookup(stored, "network.lstm"),
+        "network.motion_gain": has("network.convolutions", "network.padding"),
+    }
+    absent = V3_ABSENT | EARLY_V3_ABSENT
+    values = {key: lookup(stored, key, value) for key, value in absent.items() if applies[key]}
     return updated(stored, values | {"format_version": CONFIG_VERSION})
 
 
 def _from_v2(stored: dict[str, Any]) -> dict[str, Any]:
     """Its parts may be the user's, which are not imported, so their keys show what it has."""
-    is_on = {key: lookup(stored, key) is not None for key in ("network.hidden", "network.heads")}
     ours = ("agent.munchausen", "agent.trace_decay", "agent.actor")  # DQN, PQN and TD3.
-    has_units = any(lookup(stored, key) is not None for key in ours)
     has_layers = bool(lookup(stored, "network.hidden"))
     is_dqn = lookup(stored, "agent.munchausen") is not None
-    absent = [
-        ("env.batched", False, True),
-        ("schedule.minutes", None, True),
-        ("schedule.overlap", False, True),
-        ("eval.finalists", 0, True),
-        ("eval.finalist_steps", 10_000, True),
-        ("network.units", "raw", has_units),
-        ("network.rms_norm", False, has_layers and is_on["network.heads"]),
-        ("network.own_shape", False, lookup(stored, "network.torso") == "module"),
-        ("optimizer.decoupled_decay", 0.0, has_layers and lookup(stored, "optimizer.name")),
-        ("agent.table.centering", False, lookup(stored, "agent.table") is not None),
-        ("agent.cut_traces", False, is_dqn and lookup(stored, "agent.n_step", 1) > 1),
-    ]
-    return updated(stored, {key: value for key, value, applies in absent if applies})
+    applies = {
+        "network.units": any(lookup(stored, key) is not None for key in ours),
+        "network.rms_norm": has_layers and lookup(stored, "network.heads") is not None,
+        "network.own_shape": lookup(stored, "network.torso") == "module",
+        "optimizer.decoupled_decay": has_layers and lookup(stored, "optimizer.name"),
+        "agent.table.centering": lookup(stored, "agent.table") is not None,
+        "agent.cut_traces": is_dqn and lookup(stored, "agent.n_step", 1) > 1,
+    }
+    return updated(stored, {k: value for k, value in V2_ABSENT.items() if applies.get(k, True)})
 
 
 def _from_v1(stored: dict[str, Any]) -> dict[str, Any]:

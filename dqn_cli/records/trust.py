@@ -18,6 +18,7 @@ import platformdirs
 from dqn_cli.envs.settings import WRAPPER_KEY
 from dqn_cli.errors import UsageError
 from dqn_cli.imports import home_of, set_home, split_path
+from dqn_cli.records.migrations import earlier_forms
 from dqn_cli.settings import flatten_config, lookup
 
 Config = dict[str, Any]  # As in config.yaml.
@@ -41,7 +42,7 @@ def require(config: Config, source: Path, trusted: bool, network_only: bool = Fa
     names = _named_code(config, network_only)
     if not names:
         return
-    homes = _homes(config)
+    homes = next(filter(None, map(_homes, [config, *earlier_forms(config)])), [])
     if not (homes or trusted):
         raise UsageError(
             f"{source} asks to import and run {', '.join(map(repr, names))}, and you did not "

@@ -50,7 +50,7 @@ def check_resumable(old: TrainConfig, new: TrainConfig) -> None:
 
 def identity(config: TrainConfig) -> str:
     """Return what stays the same over all the resumes of a run."""
-    return repr(list(_fixed_settings(config).items()))
+    return repr(sorted(_fixed_settings(config).items()))
 
 
 def _fixed_settings(config: TrainConfig) -> dict[str, object]:

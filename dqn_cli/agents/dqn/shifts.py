@@ -1,6 +1,7 @@
 """Random shifts of the image (Kostrikov et al., 2020), so that a lesson holds nearby too.
 
-Only a transition's first state moves. Its target comes from the next state as it was seen.
+Only a transition's first state moves, for all that reads it, such as Munchausen's bonus. The next
+state stays as it was seen.
 """
 
 from typing import Annotated
