@@ -63,5 +63,5 @@ def shifted(images: Array, offsets: Array, most: int) -> Array:
     moved = materialize(jax.vmap(crop)(padded, offsets))
     rows, columns = has_source(height, offsets[:, 0]), has_source(width, offsets[:, 1])
     covered = materialize((rows[:, :, None] & columns[:, None]).reshape(batch, 1, -1))
-    planes = (each.reshape(batch, channels, -1) for each in (moved, images))
-    return materialize(jnp.where(covered, *planes)).reshape(images.shape)
+    moved, still = (each.reshape(batch, channels, -1) for each in (moved, images))
+    return materialize(jnp.where(covered, moved, still)).reshape(images.shape)
