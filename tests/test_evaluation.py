@@ -128,7 +128,7 @@ def test_a_chatty_environment_leaves_the_json_clean(dqn):
     assert dqn("eval checkpoint=run episodes=2 format=json").json["returns"] == [5, 5]
 
 
-def test_atari_episodes_played_in_halves_are_those_played_one_by_one(dqn):
+def test_atari_episodes_played_together_are_those_played_one_by_one(dqn):
     dqn("train env=breakout env.num_envs=1 network=squeeze schedule.total_steps=40 out=run")
     policy, counts = dqn_cli.load("run"), []
     protocol = make_protocol("noop_5min", config("env=breakout").env, episodes=3, epsilon=0.5)

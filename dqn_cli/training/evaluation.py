@@ -4,12 +4,9 @@ Exactly the requested number of episodes start, and each one is played to its en
 first to finish out of more would favour short episodes.
 """
 
-import math
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
-from itertools import batched
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -103,21 +100,14 @@ def evaluate(
         ]
         filmed, started = lanes[0].envs, len(lanes)
         film = Video(video, filmed.steps_per_second) if video else None
-
-        def send(group: list[_Lane]) -> list[_Lane]:
-            if film and film.frames < MAX_VIDEO_STEPS and group[0].episode == 0:
+        while lanes:
+            if film and film.frames < MAX_VIDEO_STEPS and lanes[0].episode == 0:
                 film.add(filmed.render())
-            actions = _act(policy, group, protocol.epsilon)
-            for lane, action in zip(group, actions[:, None], strict=True):
+            actions = _act(policy, lanes, protocol.epsilon)
+            for lane, action in zip(lanes, actions[:, None], strict=True):
                 lane.envs.send(action)
-            return group
-
-        # Emulators have threads of their own, so one half plays while the network serves the other.
-        size = math.ceil(len(lanes) / 2) if protocol.env.atari else len(lanes)
-        groups = deque(send(list(group)) for group in batched(lanes, size, strict=False))
-        while groups:
             playing = []
-            for lane in groups.popleft():
+            for lane in lanes:
                 timestep = lane.envs.recv()
                 lane.observation = timestep.observation
                 returns[lane.episode] += float(timestep.score[0])
@@ -132,9 +122,8 @@ def evaluate(
                     goes_on = over and protocol.env.atari
                     playing.append(begin(started, lane.envs, lane.observation if goes_on else None))
                     started += 1
-            on_step(started - len(playing) - sum(map(len, groups)), episodes)
-            if playing:
-                groups.append(send(playing))
+            lanes = playing
+            on_step(started - len(lanes), episodes)
         if film:
             film.save()
     return Scores(returns, lengths, capped)
