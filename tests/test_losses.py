@@ -31,7 +31,7 @@ from dqn_cli.replay.windows import Transition
 def bare_dqn(network=None, **values):
     """The maths needs neither a run, nor a replay, nor an optimiser."""
     unused = dict.fromkeys(["run", "own_replay", "averaging", "optimizer", "exploration"])
-    unused |= dict.fromkeys(["units", "traces", "novelty"])
+    unused |= dict.fromkeys(["units", "traces", "shifts", "novelty"])
     parts = {"target_network": TargetNetwork(run=None), "demo_margin": DemoMargin(run=None)}
     return DQN(network=network, **unused, **parts, **values)
 
